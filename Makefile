@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint types bench
+
+demo: .venv/installed
+	$(BIN)/plantloop run examples/swing/lqr.toml -o demo/swing.csv --report demo/swing.html
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy cannot follow the folder mapping of pyproject.toml, so it reads a tree of links.
+types:
+	@tree=$$(mktemp -d) && trap 'rm -r "$$tree"' EXIT && mkdir "$$tree/plantloop" && \
+	ln -s "$(CURDIR)"/cosim/* "$(CURDIR)/fmu" "$(CURDIR)/models" "$(CURDIR)/examples" "$$tree/plantloop" && \
+	ln -s "$(CURDIR)/pycontrol" "$$tree/plantloop/control" && \
+	cd "$$tree" && "$(abspath $(BIN))/mypy" --config-file "$(CURDIR)/pyproject.toml" \
+		--cache-dir "$(CURDIR)/.mypy_cache" plantloop
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/run.py
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# Any other release of torch is a CUDA build of several gigabytes.
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev,train]" torch==2.13.0
+	touch $@

@@ -1,0 +1,1 @@
+"""Close the loop around a Modelica or FMU plant."""

@@ -1,0 +1,1 @@
+"""Blocks: CasADi functions that are compiled into the loop."""

@@ -1,0 +1,39 @@
+"""Finding signals by name, where an array's name stands for all its elements."""
+
+from collections.abc import Iterable
+
+from plantloop.fmu.errors import InputError, suggestion
+
+
+class Names:
+    """A list of scalar names such as `level`, `x[1]`, `x[2]`, for look-up.
+
+    `what` completes the sentence "'levle' is not …", for example "a state of plant".
+    """
+
+    def __init__(self, elements: Iterable[str], what: str) -> None:
+        self.elements = tuple(elements)
+        self.what = what
+        self._positions: dict[str, list[int]] = {}
+        for position, element in enumerate(self.elements):
+            self._positions[element] = [position]
+            if element.endswith("]") and "[" in element:
+                self._positions.setdefault(element.rpartition("[")[0], []).append(position)
+
+    def __contains__(self, name: str) -> bool:
+        return _normal(name) in self._positions or name in self._positions
+
+    def positions(self, name: str) -> list[int]:
+        """Return where a scalar stands, or where all the elements of an array do."""
+        found = self._positions.get(name) or self._positions.get(_normal(name))
+        if found is None:
+            raise InputError(f"{name!r} is not {self.what}. {suggestion(name, self._positions)}")
+        return found
+
+    def expand(self, names: Iterable[str]) -> list[str]:
+        """Replace the names of arrays by those of their elements."""
+        return [self.elements[position] for name in names for position in self.positions(name)]
+
+
+def _normal(name: str) -> str:
+    return name.replace(", ", ",")

@@ -1,0 +1,1 @@
+"""Worked examples; `plantloop example` copies them."""

@@ -1,0 +1,1 @@
+"""One FMU: compile Modelica, package C, open, inspect, instantiate."""

@@ -1,0 +1,1 @@
+"""Modelica plants that ship with plantloop."""

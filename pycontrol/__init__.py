@@ -1,0 +1,1 @@
+"""Controllers and other components that are designed or learned."""
