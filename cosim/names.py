@@ -1,6 +1,6 @@
 """Finding signals by name, where an array's name stands for all its elements."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from plantloop.fmu.errors import InputError, suggestion
 
@@ -37,3 +37,13 @@ class Names:
 
 def _normal(name: str) -> str:
     return name.replace(", ", ",")
+
+
+def split_owner(name: str, components: Container[str]) -> tuple[str | None, str]:
+    """Split "component.signal". Both parts may hold dots; the longest component's name wins."""
+    owner = name
+    while "." in owner:
+        owner = owner.rpartition(".")[0]
+        if owner in components:
+            return owner, name[len(owner) + 1 :]
+    return None, name
