@@ -59,6 +59,8 @@ class Variable:
     items: Mapping[str, int] = field(default_factory=dict)  # of an enumeration
     clocks: tuple[str, ...] = ()  # the clocks that it belongs to
     clock: Clock | None = None
+    dimensions: tuple[int | str, ...] = ()  # sizes, or names of the variables that hold them
+    alias_of: str | None = None  # for an FMI 3 alias, the variable that it names
 
     @property
     def size(self) -> int:
@@ -112,6 +114,14 @@ class Description:
     experiment: Experiment = Experiment()
     description: str = ""
     tool: str = ""
+    indicator_names: tuple[str, ...] = ()  # FMI 3 only
+    log_categories: tuple[str, ...] = ()
+    scheduled_execution: bool = False
+
+    @cached_property
+    def state_count(self) -> int:
+        """The length of the state vector."""
+        return sum(self.variables[derivative].size for _, derivative in self.states)
 
     @cached_property
     def inputs(self) -> tuple[Variable, ...]:
