@@ -178,7 +178,7 @@ def _columns(path: Path, body: str, separator: str, skipped: int) -> list[pa.Arr
             pa.py_buffer(body.encode() + b"\n"),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
             pyarrow.csv.ParseOptions(
-                separator,
+                delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
