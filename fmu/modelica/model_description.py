@@ -1,0 +1,94 @@
+"""Complete rumoca's model description: units, experiment, dependencies, honest abilities."""
+
+from collections.abc import Mapping, Set
+
+from lxml import etree
+
+from plantloop.fmu.modelica.dae import Dae, Declared
+from plantloop.fmu.modelica.modifiers import array_name
+from plantloop.fmu.modelica.outline import Class
+from plantloop.fmu.units import BASE_UNITS, conversion, parse_unit
+
+Element = etree._Element
+
+_EXPERIMENT = {
+    "StartTime": "startTime",
+    "StopTime": "stopTime",
+    "Tolerance": "tolerance",
+    "Interval": "stepSize",
+}
+_DERIVATIVE_FLAGS = (
+    "providesDirectionalDerivative",
+    "providesDirectionalDerivatives",
+    "providesAdjointDerivatives",
+)
+
+
+def complete_description(text: str, model: Class, dae: Dae, folded: Set[str]) -> str:
+    """Return the description with all that rumoca knows of the model and does not write."""
+    root = etree.fromstring(text.encode(), etree.XMLParser(remove_blank_text=True))
+    root.set("modelName", model.name)
+    root.set("generationTool", "plantloop with rumoca")
+    if model.description:
+        root.set("description", " ".join(filter(str.isprintable, model.description.split())))
+    for flag in _DERIVATIVE_FLAGS:  # in Co-Simulation, asking for them is an error
+        root.findall("CoSimulation")[0].attrib.pop(flag, "")
+    _add_experiment(root, model.experiment)
+    declared = {variable.name: variable for variable in dae.variables}
+    _add_units(root, declared)
+    etree.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + etree.tostring(root, encoding="unicode")
+
+
+def _add_experiment(root: Element, experiment: Mapping[str, float]) -> None:
+    given = {
+        ours: repr(experiment[name]) for name, ours in _EXPERIMENT.items() if name in experiment
+    }
+    if given:
+        root.findall("ModelVariables")[0].addprevious(etree.Element("DefaultExperiment", given))
+
+
+def _add_units(root: Element, declared: Mapping[str, Declared]) -> None:
+    shown: dict[str, set[str]] = {"s": set()}
+    for element in root.iterfind("ModelVariables/*"):
+        typed = element[0] if element.tag == "ScalarVariable" else element
+        name = element.get("name", "")
+        variable = declared.get(name) or declared.get(array_name(name))
+        if variable is None or typed.tag not in ("Real", "Float64"):
+            continue
+        if quantity := variable.attributes["physical"]["quantity"]:
+            typed.set("quantity", quantity)
+        if variable.attributes["physical"]["type_name"].endswith("TemperatureDifference"):
+            typed.set("relativeQuantity", "true")
+        if unit := variable.attributes["unit"]:
+            typed.set("unit", unit)
+            shown.setdefault(unit, set())
+            if _can_show(unit, display := variable.attributes["display_unit"]):
+                typed.set("displayUnit", display)
+                shown[unit].add(display)
+    definitions = root.findall("UnitDefinitions")[0]
+    definitions[:] = [_definition(unit, shown[unit]) for unit in sorted(shown)]
+
+
+def _can_show(unit: str, display: str | None) -> bool:
+    if not display or display == unit or parse_unit(unit).exponents is None:
+        return False
+    return parse_unit(unit).exponents == parse_unit(display).exponents
+
+
+def _definition(name: str, displays: Set[str]) -> Element:
+    unit = parse_unit(name)
+    element = etree.Element("Unit", name=name)
+    if unit.exponents is not None:
+        powers = {base: str(n) for base, n in zip(BASE_UNITS, unit.exponents, strict=True) if n}
+        etree.SubElement(element, "BaseUnit", powers | _scale(unit.factor, unit.offset))
+    for display in map(parse_unit, sorted(displays)):
+        # Unlike BaseUnit, this runs from the unit to the display unit.
+        scale = _scale(*conversion(unit, display, relative=False))
+        etree.SubElement(element, "DisplayUnit", {"name": display.name} | scale)
+    return element
+
+
+def _scale(factor: float, offset: float) -> dict[str, str]:
+    attributes = {"factor": (factor, 1.0), "offset": (offset, 0.0)}
+    return {name: repr(value) for name, (value, usual) in attributes.items() if value != usual}

@@ -1,0 +1,92 @@
+"""Write parameter values as Modelica, so that they can be compiled in."""
+
+import math
+import numbers
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from plantloop.fmu.errors import InputError, suggestion
+from plantloop.fmu.modelica.outline import IDENTIFIER
+
+WRAPPER = "plantloop_model"
+NAME = re.compile(rf"(?:{IDENTIFIER})(?:\.(?:{IDENTIFIER}))*", re.ASCII)
+_EXPECTED = {
+    "real": "a finite number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "string": "a text",
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """What a compiler says of a parameter."""
+
+    type: str  # real, integer, boolean, string, or the full name of an enumeration
+    shape: list[int]
+    settable: bool  # a value set on the FMU takes full effect
+    items: list[str]  # of an enumeration
+
+
+def quoted(text: str) -> str:
+    """Return a Modelica string that holds `text`."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def array_name(name: str) -> str:
+    """Return `x` for the element `x[1,2]`, and any other name as it is."""
+    return re.sub(r"\[[0-9, ]+\]$", "", name)
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def literal(name: str, value: Any, parameter: Parameter | None) -> str:
+    """Write a value for a parameter; one number fills an array. Without one, go by the value."""
+    if not NAME.fullmatch(name):
+        raise InputError(
+            f"The parameter {name!r} has to be compiled in, which cannot be done for one element. "
+            f"Set the whole array: {re.sub(r'[[][^]]*]', '', name)}."
+        )
+    if parameter and parameter.shape and not is_array(value):
+        return f"fill({_nested(name, value, parameter)}, {', '.join(map(str, parameter.shape))})"
+    return _nested(name, value, parameter)
+
+
+def wrapper(class_name: str, modifiers: Mapping[str, str]) -> str:
+    """Return a model that is the class with other defaults."""
+    listed = ", ".join(f"{name} = {text}" for name, text in sorted(modifiers.items()))
+    return f"model {WRAPPER} extends {class_name}{f'({listed})' if listed else ''}; end {WRAPPER};"
+
+
+def _nested(name: str, value: Any, parameter: Parameter | None) -> str:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if is_array(value):
+        return "{" + ", ".join(_nested(name, item, parameter) for item in value) + "}"
+    if parameter and parameter.items:
+        return _item(name, value, parameter)
+    natural = {bool: "boolean", int: "integer", str: "string"}.get(type(value), "real")
+    kind = parameter.type if parameter else natural
+    number = isinstance(value, numbers.Real) and abs(float(value)) < math.inf
+    if kind == "string" and natural == "string":
+        return quoted(value)
+    if kind == "boolean" and number and value in (0, 1):
+        return "true" if value else "false"
+    if kind == "integer" and number and natural != "boolean" and value == int(value):
+        return str(int(value))
+    if kind == "real" and number and natural != "boolean":
+        return repr(float(value))
+    raise InputError(f"The parameter {name!r} must be {_EXPECTED[kind]}, not {value!r}.")
+
+
+def _item(name: str, value: Any, parameter: Parameter) -> str:
+    items = parameter.items
+    numbered = value in range(1, len(items) + 1)
+    item = items[int(value) - 1] if numbered else str(value).rpartition(".")[2]
+    if item not in items:
+        raise InputError(f"The parameter {name!r} cannot be {value!r}. {suggestion(item, items)}")
+    return f"{parameter.type}.{item}"

@@ -1,0 +1,82 @@
+"""Make an FMU of the C code that rumoca generates."""
+
+import re
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from plantloop.fmu.compiler import binary_folder, compile_library, library_suffix
+from plantloop.fmu.modelica.dae import Dae
+from plantloop.fmu.modelica.folding import folded_parameters
+from plantloop.fmu.modelica.model_description import complete_description
+from plantloop.fmu.modelica.modifiers import WRAPPER, Parameter
+from plantloop.fmu.modelica.project import Project
+from plantloop.fmu.modelica.rumoca_errors import explain_generation
+from plantloop.fmu.modelica.rumoca_model import Loaded, translate
+from plantloop.fmu.packaging import pack
+
+_DESCRIPTION = "modelDescription.xml"
+
+
+def survey(project: Project, modifiers: Mapping[str, str]) -> dict[str, Parameter]:
+    """Describe a model's parameters."""
+    model = translate(project, modifiers).model
+    dae = Dae(model.to_dict("dae"))
+    folded = folded_parameters(dae, model.to_dict("flat"))
+    return {
+        variable.name: Parameter(
+            type=variable.enumeration["name"] if variable.enumeration else variable.type,
+            shape=list(variable.shape),
+            settable=dae.is_free(variable) and variable.name not in folded,
+            items=variable.enumeration["literals"] if variable.enumeration else [],
+        )
+        for variable in dae.variables
+        if variable.role == "parameter"
+    }
+
+
+def write_fmu(
+    project: Project, modifiers: Mapping[str, str], fmi: int, key: str, path: Path
+) -> None:
+    """Build the FMU at `path`, whose folder serves as scratch space."""
+    loaded = translate(project, modifiers)
+    try:
+        files = {file.path: file.content for file in loaded.model.codegen(f"fmi{fmi}").files}
+    except RuntimeError as error:
+        raise explain_generation(str(error), project, modifiers, loaded.files) from None
+    model = project.contents.model
+    identifier = re.sub(r"\W", "_", model.name, flags=re.ASCII)
+    files = _reproducible(files, loaded, identifier, key)
+    dae = Dae(loaded.model.to_dict("dae"))
+    folded = folded_parameters(dae, loaded.model.to_dict("flat"))
+    files[_DESCRIPTION] = complete_description(files[_DESCRIPTION], model, dae, folded)
+
+    folder = path.with_suffix("")
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8", newline="")
+    compile_library(
+        sorted(folder.glob("sources/*.c")),
+        folder / "binaries" / binary_folder(fmi) / f"{identifier}{library_suffix()}",
+        defines=[f"FMI{fmi}_OVERRIDE_FUNCTION_PREFIX"],
+    )
+    pack(folder, path)
+
+
+def _reproducible(
+    files: Mapping[str, str], loaded: Loaded, identifier: str, key: str
+) -> dict[str, str]:
+    """Replace the random identifier and token, and the paths of temporary copies."""
+    random = re.findall(r'modelIdentifier="Rumoca_(\w+)"', files[_DESCRIPTION])[0]
+    changes = {
+        f"Rumoca_{random}": identifier,
+        random.replace("_", "-"): str(uuid.UUID(key)),
+        WRAPPER: identifier,
+    }
+    changes |= {copy: Path(copy).name.partition("-")[2] for copy in loaded.files}
+    pattern = re.compile("|".join(map(re.escape, changes)))
+    return {
+        name: pattern.sub(lambda match: changes[match[0]], text)
+        for name, text in files.items()
+        if "cuda" not in name
+    }

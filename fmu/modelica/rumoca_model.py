@@ -1,0 +1,84 @@
+"""Load a model with rumoca."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import rumoca
+
+from plantloop.fmu.modelica.baking import choose_modifiers
+from plantloop.fmu.modelica.compilers import Rumoca
+from plantloop.fmu.modelica.gathering import Piece
+from plantloop.fmu.modelica.modifiers import WRAPPER, wrapper
+from plantloop.fmu.modelica.project import Project
+from plantloop.fmu.modelica.rumoca_errors import check_nesting, explain, syntax_error
+from plantloop.fmu.modelica.source import ModelicaSource
+
+_ENVIRONMENT = threading.Lock()
+
+
+class Loaded(NamedTuple):
+    """A rumoca model.
+
+    rumoca reads copies of the files. `files` maps their paths, which its source map and its
+    messages give, to the user's own; line numbers agree.
+    """
+
+    model: Any
+    files: Mapping[str, Path]
+
+
+def load_model(source: ModelicaSource, parameters: Mapping[str, Any] = {}) -> Loaded:
+    """Load a model with the same parameters compiled in as `build` would choose."""
+    project = Project(source)
+    return translate(project, choose_modifiers(project, parameters, Rumoca(), everything=False))
+
+
+def translate(project: Project, modifiers: Mapping[str, str]) -> Loaded:
+    """Load a model with some parameter values, given as Modelica text, compiled in."""
+    pieces = list(project.contents.gathered.pieces.values())
+    # A name in the model may match a broken file by chance. That file's error matters only
+    # if the model cannot do without it.
+    broken = {}
+    for piece in pieces:
+        if piece.path in project.files:
+            check_nesting(piece)
+            if error := syntax_error(piece.text, piece.path):
+                if piece is pieces[0]:
+                    raise error
+                broken[piece.name] = error
+    with tempfile.TemporaryDirectory(prefix="plantloop-") as folder:
+        copies = _copy([piece for piece in pieces if piece.name not in broken], Path(folder))
+        files = {path: piece.path for path, piece in copies.items()}
+        entry = Path(folder) / f"{WRAPPER}.mo"
+        entry.write_text(wrapper(project.contents.model.name, modifiers), encoding="utf-8")
+        try:
+            with _without_modelica_path():
+                return Loaded(rumoca.Session().load(entry, model=WRAPPER), files)
+        except rumoca.RumocaError as error:
+            raise explain(str(error), project, modifiers, files, broken) from None
+
+
+def _copy(pieces: list[Piece], folder: Path) -> dict[str, Piece]:
+    """Lay all pieces side by side: rumoca reads a whole folder, and nests them by `within`."""
+    ordered = enumerate(sorted(pieces, key=lambda piece: piece.name))
+    copies = {str(folder / f"{index:05}-{piece.path.name}"): piece for index, piece in ordered}
+    for path, piece in copies.items():
+        Path(path).write_text(piece.text, encoding="utf-8", newline="")
+    return copies
+
+
+@contextmanager
+def _without_modelica_path() -> Iterator[None]:
+    """Keep rumoca from loading libraries a second time; it has no option for that."""
+    with _ENVIRONMENT:
+        hidden = os.environ.pop("MODELICAPATH", None)
+        try:
+            yield
+        finally:
+            if hidden is not None:
+                os.environ["MODELICAPATH"] = hidden
