@@ -1,1 +1,42 @@
-"""Controllers and other components that are designed or learned."""
+"""Controllers that are designed or learned, and the small blocks that go around them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from plantloop.control.elements import Expression, Filter, Lookup, RateLimit
+    from plantloop.control.lqg import LQG
+    from plantloop.control.lqr import LQR
+    from plantloop.control.pid import PID
+    from plantloop.control.sources import RandomSteps, Sine, Step
+
+__all__ = [
+    "LQG",
+    "LQR",
+    "PID",
+    "Expression",
+    "Filter",
+    "Lookup",
+    "RandomSteps",
+    "RateLimit",
+    "Sine",
+    "Step",
+]
+
+_MODULES = {
+    "LQG": "lqg",
+    "LQR": "lqr",
+    "PID": "pid",
+    **dict.fromkeys(("Expression", "Filter", "Lookup", "RateLimit"), "elements"),
+    **dict.fromkeys(("RandomSteps", "Sine", "Step"), "sources"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,10 +1,13 @@
 """Running a block by hand, through its compiled code."""
 
 import ctypes
+from pathlib import Path
 
 import numpy as np
 
 from plantloop.blocks.compile import compile_block, trace
+from plantloop.names import Names
+from plantloop.signals import Signal
 
 
 class Stepper:
@@ -38,3 +41,31 @@ class Stepper:
     def run(self, inputs):
         """Return the outputs for one row of inputs at each sample, from t = 0."""
         return np.array([self(k * self.period, y) for k, y in enumerate(inputs)])
+
+
+class FakeContext:
+    """A scenario as a recipe sees it: some signals by full name, and perhaps a plant."""
+
+    name = "control"
+    folder = Path()
+
+    def __init__(self, signals=(), period=0.1, plant=None, connect=None, seed=0):
+        self.period, self.plant, self.connect, self.seed = period, plant, connect or {}, seed
+        listed = [Signal(s) if isinstance(s, str) else s for s in signals]
+        self._signals = {signal.name: signal for signal in listed}
+
+    def rng(self):
+        return np.random.default_rng(self.seed)
+
+    def dynamics(self, component):
+        return self.plant
+
+    def signals(self, name):
+        return [self._signals[n] for n in Names(self._signals, "a signal").expand([name])]
+
+    def source_of(self, name):
+        return self.connect.get(name)
+
+
+def stepper_of(recipe, signals=(), period=0.1, **more):
+    return Stepper(recipe.design(FakeContext(signals, period, **more)).component, period)
