@@ -1,0 +1,3 @@
+#include "first_order.h"
+
+static const Model model = {.calculate = calculate_lag, .advance = advance_lag};
