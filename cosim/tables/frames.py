@@ -1,6 +1,5 @@
 """Columns that already have types: Parquet files, data frames and mappings."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +40,12 @@ def from_parquet(path: Path) -> list[Typed]:
 
 def from_memory(label: str, source: Any) -> list[Typed]:
     """Take a mapping's or a data frame's columns. An index that says something comes first."""
+    if not hasattr(source, "items"):
+        raise InputError(
+            f"A table is a file, a data frame or columns by name, not {type(source).__name__}."
+        )
     items = list(source.items())
-    if not isinstance(source, Mapping) and (source.index.name or source.index.dtype.kind in "fMm"):
+    if hasattr(source, "columns") and (source.index.name or source.index.dtype.kind in "fMm"):
         items.insert(0, (source.index.name or "index", source.index))
     columns = []
     for name, values in items:

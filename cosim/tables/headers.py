@@ -1,6 +1,7 @@
 """Tell names from units in a table's header."""
 
 import re
+import unicodedata
 
 from plantloop.fmu.units import parse_unit
 
@@ -13,16 +14,16 @@ _LONGEST_HEADER = 500
 
 def name_and_unit(header: str) -> tuple[str, str | None]:
     """Split `speed [rpm]` or `T (degC)`; `x[1]`, `der(x)` and `T (north)` are names."""
-    header = " ".join(header.split())
+    header = " ".join(unicodedata.normalize("NFC", header).split())
     match = _BRACKETED.fullmatch(header) if len(header) <= _LONGEST_HEADER else None
     if not match or not match["name"]:
         return header, None
     unit = (match["square"] or match["round"] or "").strip()
-    if match["gap"] and (match["square"] is not None or unit in ("-", "–")):
+    if unit in ("", "-", "–") or (match["gap"] and match["square"]):
         return match["name"], bare_unit(unit)
     if _INDICES.fullmatch(unit) or (match["round"] and _FUNCTION.search(match["name"])):
         return header, None
-    return (match["name"], unit) if unit and _is_known(unit) else (header, None)
+    return (match["name"], unit) if _is_known(unit) else (header, None)
 
 
 def bare_unit(cell: str) -> str | None:

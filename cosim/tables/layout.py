@@ -48,8 +48,9 @@ def find_layout(rows: list[list[str]], loose: bool = False) -> Layout | None:
         and (len(rows[index]) == width if loose else len(rows[index]) >= least)
         and (_filled(rows[index]) >= least or not rows[index][0])
     ]
-    if not headers:
-        headers = [index for index in above if rows[index][0].lower() == "time"]
+    timed = [index for index in above if _names_time(rows[index])]
+    if timed and (not headers or (timed[-1] in headers and len(rows[timed[-1]]) == width)):
+        headers = timed[-1:]  # whatever stands below it is units or data
     if not headers:
         while above and len(rows[above[-1]]) == width and not _is_words(rows[above[-1]]):
             first = above.pop()
@@ -57,8 +58,9 @@ def find_layout(rows: list[list[str]], loose: bool = False) -> Layout | None:
     header = headers[-1]
     if above[-2:] == headers[-2:] and len(headers) > 1 and is_units_row(rows[header]):
         return Layout(rows[headers[-2]], rows[header], header + 1, width, clarity)
-    if above[-1] > header and is_units_row(rows[above[-1]]) and above[-2] == header:
-        return Layout(rows[header], rows[above[-1]], above[-1] + 1, width, clarity)
+    below = next((index for index in above if index > header), None)
+    if below and is_units_row(rows[below]):
+        return Layout(rows[header], rows[below], below + 1, width, clarity)
     return Layout(rows[header], [], header + 1, width, clarity)
 
 
@@ -81,8 +83,12 @@ def _commented_header(rows: list[list[str]], width: int) -> list[str]:
     if not last or not _is_comment(last):
         return []
     first = last[0].lstrip("#%/ ")
-    names = [first, *last[1:]] if first else last[1:]
+    names = [first, *last[1:]] if first else last[-width:]
     return names if len(names) == width and _is_words(names) else []
+
+
+def _names_time(row: list[str]) -> bool:
+    return row[0] == "t" or row[0].lower().partition("[")[0].partition("(")[0].strip() == "time"
 
 
 def _is_comment(row: list[str]) -> bool:
@@ -90,7 +96,7 @@ def _is_comment(row: list[str]) -> bool:
 
 
 def _is_words(row: list[str]) -> bool:
-    return not any(map(is_value, row))
+    return not any(is_value(cell) or cell.lower() in ("nan", "n/a") for cell in row)
 
 
 def _filled(row: list[str]) -> int:

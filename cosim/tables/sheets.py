@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,7 @@ _CHARACTERS_SEARCHED = 4_000_000
 _BLOCK_BYTES = 1 << 24  # also the longest line
 _LOOSE_CELL = re.compile(r'"([^"]*)"|(\S+)')
 _OPEN_INDEX = re.compile(r"\[[0-9,]{1,40}$")
-_NO_DATA = f"has no row of numbers in its first {ROWS_SEARCHED} lines."
+_NO_DATA = f"has no rows of numbers, or none within its first {ROWS_SEARCHED} lines."
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,8 @@ def read_workbook(path: Path) -> Sheet:
     try:
         with CalamineWorkbook.from_path(path) as book:
             for name in book.sheet_names:
-                sheet = book.get_sheet_by_name(name)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                _check_size(path, sheet.total_height, sheet.total_width)
                 rows = [
                     [_spelt(value) for value in row]
                     for row in sheet.to_python(skip_empty_area=False)
@@ -88,7 +90,7 @@ def _find_separator(path: Path, text: str) -> tuple[str, Layout, int]:
         if separator != "\t" and not any(separator in line for line in head):
             continue
         rows, ends = _rows(head, separator)
-        if layout := find_layout(rows, loose=separator == " "):
+        if layout := find_layout(list(map(_rejoined, rows)), loose=separator == " "):
             found.append((separator, layout, ends[layout.start]))
     if not found:
         raise InputError(f"{path} {_NO_DATA if text.strip() else 'is empty.'}")
@@ -110,7 +112,7 @@ def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]
     rows, ends = [], [0]
     try:
         for row in reader:
-            rows.append(_rejoined([cell.strip() for cell in row]))
+            rows.append([cell.strip() for cell in row])
             ends.append(reader.line_num)
     except csv.Error:
         pass  # a cell too long for a header; the rows so far decide
@@ -132,7 +134,7 @@ def _rejoined(cells: list[str]) -> list[str]:
     """Mend names such as `x[1,2]` that were written between commas without quotes."""
     mended: list[str] = []
     for cell in cells:
-        if mended and re.fullmatch(r"[0-9]+(?:\].*)?", cell) and _OPEN_INDEX.search(mended[-1]):
+        if mended and _OPEN_INDEX.search(mended[-1]) and cell[:1].isdigit():
             mended[-1] += f",{cell}"
         else:
             mended.append(cell)
@@ -163,8 +165,8 @@ def _cut(path: Path, body: str, separator: str, layout: Layout, skipped: int) ->
 
 def _columns(path: Path, body: str, separator: str, skipped: int) -> list[pa.Array]:
     """Split every row, whatever its length; short ones are filled with empty cells."""
-    first = next(line for line in io.StringIO(body[:_BLOCK_BYTES]) if line.strip())
-    width = first.count(separator) + 1
+    head = itertools.islice(io.StringIO(body[:_CHARACTERS_SEARCHED]), ROWS_SEARCHED)
+    width = statistics.mode([len(row) for row in _rows(list(head), separator)[0] if row] or [1])
     odd: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -175,7 +177,7 @@ def _columns(path: Path, body: str, separator: str, skipped: int) -> list[pa.Arr
     names = [str(place) for place in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(body.encode() + b"\n"),
+            pa.py_buffer((body if body.endswith("\n") else f"{body}\n").encode()),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,

@@ -83,7 +83,7 @@ def _even_times(grid: Grid, time: str | None, dt: float) -> NDArray[np.float64]:
         raise InputError(f"{grid.label}: dt must be a positive number of seconds, not {dt}.")
     if time or any(c.name.lower() == "time" or c.name == "t" for c in grid.columns):
         raise InputError(f"{grid.label} has a time column, so it takes no dt. Leave dt out.")
-    return np.arange(len(grid.columns[0].values)) * float(dt)
+    return np.arange(len(grid.columns[0].values), dtype=np.float64) * dt
 
 
 def _signal(

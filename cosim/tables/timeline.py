@@ -9,6 +9,7 @@ from plantloop.tables.columns import Column
 from plantloop.tables.grid import Grid
 
 _SECOND = (0, 0, 1, 0, 0, 0, 0)
+_STAMPS = ("timestamp", "datetime", "date")
 
 
 def time_columns(grid: Grid, name: str | None) -> tuple[Column, ...]:
@@ -45,9 +46,12 @@ def _default(grid: Grid) -> Column:
             return by_name.get("time", column)
     if "t" in by_name:
         return by_name["t"]
+    for column in grid.columns:
+        if column.kind in ("date", "clock") or column.name.lower() in _STAMPS:
+            return column
     # T is as often a temperature.
     capital = by_name.get("T", first)
-    if capital is first or first.kind in ("date", "clock") or not _could_be_time(capital):
+    if capital is first or not _could_be_time(capital):
         return first
     if capital.unit or not _could_be_time(first):
         return capital
@@ -79,6 +83,12 @@ def _seconds(grid: Grid, column: Column) -> NDArray[np.float64]:
         shown = column.texts[values[0]][:60] if column.texts else str(values[0]).lower()
         cause = f"{shown!r} is not a time. Name the time column, or give the step as dt."
         raise grid.error(column, 0, cause)
+    if not column.unit and column.name.lower() in _STAMPS and 20_000 < values[0] < 80_000:
+        cause = (
+            f"{values[0]:.15g} may be seconds, or a date as spreadsheets count it in days. "
+            f"Format the cells as dates, or give the unit: '{column.name} [s]'."
+        )
+        raise grid.error(column, 0, cause)
     if column.unit in (None, "s"):
         return values.astype(np.float64)
     unit = parse_unit(column.unit)
@@ -88,4 +98,7 @@ def _seconds(grid: Grid, column: Column) -> NDArray[np.float64]:
             "a unit of time such as s, ms, min or h. Correct it, or name another time column."
         )
     # Dividing by 1000 is exact to the last digit where multiplying by 0.001 is not.
-    return values / round(1 / unit.factor) if unit.factor < 1 else values * unit.factor
+    scaled: NDArray[np.float64] = (
+        values / round(1 / unit.factor) if unit.factor < 1 else values * unit.factor
+    )
+    return scaled

@@ -43,15 +43,17 @@ class _Reader:
     def _plain(self, cells: Cells) -> Column | None:
         """Read numbers as programs write them, which is the usual case and the quick one."""
         glance = Cells(cells.name, cells.strings[:_GLANCE], cells.filled)
-        undecided = glance.match(spelling.NUMBER[","]).all()
-        if self.decimal == "," or (undecided and self.usual != "." and not self.decimal):
-            return None
+        point, comma = (glance.match(spelling.NUMBER[mark]).all() for mark in ".,")
+        strings = cells.strings
+        if self.decimal == "," or (comma and not self.decimal):
+            if to_numpy(pc.match_substring(strings, ".")).any():
+                return None  # these may be thousands marks
+            if self.decimal or not point:
+                strings = pc.replace_substring(strings, ",", ".")
         try:
-            column = _cast(cells, cells.strings)
+            return _cast(cells, strings)
         except pa.ArrowInvalid:
             return None
-        maybe_thousands = undecided and not self.decimal and (column.values % 1 > 0).any()
-        return None if maybe_thousands else column
 
     def _scalars(self, cells: Cells) -> Column | None:
         numbers = cells.match("|".join([*spelling.NUMBER.values(), spelling.INFINITY]))
