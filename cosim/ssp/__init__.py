@@ -1,0 +1,5 @@
+"""Systems in the SSP format (System Structure and Parameterization)."""
+
+from plantloop.ssp.reader import read_ssp
+
+__all__ = ["read_ssp"]

@@ -1,0 +1,55 @@
+"""Settings for which SSP has no place, and which tools keep in annotations."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from plantloop.fmu.errors import InputError, listing
+from plantloop.ssp.documents import Element, children, number, tag
+
+OURS = "org.plantloop"
+
+# A package may set these and no others: it must not name Python code or files elsewhere.
+SCENARIO_KEYS = ("step", "seed", "record", "record_interval", "coupling", "changes", "metrics")
+COMPONENT_KEYS = ("solver", "solver_step", "tolerance", "event_mode", "period", "names")
+
+_STEP_ATTRIBUTES = ("stepSize", "baseStepSize", "maximumStepSize")
+
+
+def our_keys(owner: Element, allowed: tuple[str, ...]) -> dict[str, Any]:
+    """Return the scenario keys that plantloop's annotation on an element holds, as JSON."""
+    for annotation in children(owner, "Annotations", "Annotation"):
+        if annotation.get("type") == OURS:
+            place = f"The {OURS} annotation on line {annotation.sourceline}"
+            try:
+                keys = dict(json.loads("".join(map(str, annotation.itertext()))))
+            except (ValueError, TypeError, RecursionError) as error:
+                raise InputError(f"{place} is damaged. Remove it.") from error
+            if others := set(keys) - set(allowed):
+                raise InputError(f"{place} cannot set {listing(sorted(map(str, others)))}.")
+            return keys
+    return {}
+
+
+def annotated_step(owner: Element) -> float | None:
+    """Return the step as OMSimulator, libcosim, Ecos or Vico note it."""
+    for element in _annotated(owner):
+        for attribute in _STEP_ATTRIBUTES:
+            if (step := number(element, attribute, 0)) > 0:
+                return step
+    return None
+
+
+def omsimulator_master(system: Element) -> str | None:
+    """Tell whether OMSimulator runs a system's FMUs as "cs" or as "me"."""
+    for element in _annotated(system):
+        if tag(element) in ("FixedStepMaster", "VariableStepMaster"):
+            return "cs"
+        if tag(element) in ("FixedStepSolver", "VariableStepSolver"):
+            return "me"
+    return None
+
+
+def _annotated(owner: Element) -> Iterator[Element]:
+    for annotation in children(owner, "Annotations", "Annotation"):
+        yield from annotation.iter("*")

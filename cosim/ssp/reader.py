@@ -1,0 +1,123 @@
+"""An SSP system as a scenario."""
+
+from pathlib import Path
+from typing import Any
+
+from plantloop.components import ModelComponent, TableComponent
+from plantloop.faults import blaming
+from plantloop.fmu.errors import InputError
+from plantloop.lone import DEFAULT_STEPS
+from plantloop.renaming import renamed
+from plantloop.scenario import Connection, Scenario
+from plantloop.ssp.annotations import (
+    COMPONENT_KEYS,
+    SCENARIO_KEYS,
+    annotated_step,
+    omsimulator_master,
+    our_keys,
+)
+from plantloop.ssp.documents import children, number
+from plantloop.ssp.flatten import Flat
+from plantloop.ssp.structure import Part, Port, Structure
+from plantloop.timing import last_instant
+
+_INTERFACES = {"any": None, "CoSimulation": "cs", "ModelExchange": "me"}
+
+
+def read_ssp(path: str | Path) -> Scenario:
+    """Read a system of SSP 1.0 or 2.0: a `.ssp` file, its unpacked folder, or an `.ssd` file.
+
+    Nested systems are flattened: the component `plant` of the system `sub` becomes `sub.plant`.
+    """
+    path = Path(path)
+    with blaming(str(path)):
+        structure = Structure(path)
+        flat = Flat(structure)
+        names = _names([part for part in structure.parts if part.fmu or part.table])
+        masters = {part.path: omsimulator_master(part.element) for part in structure.parts}
+        components: dict[str, Any] = {}
+        aliases = {}
+        for part, name in names.items():
+            with blaming(f"Component {name!r}"):
+                components[name] = _component(part, flat.parameters[part], masters[part.path[:-1]])
+                aliases[part] = _aliases(part, components[name])
+
+        def signal(port: Port) -> str:
+            return f"{names[port.part]}.{aliases[port.part].get(port.name, port.name)}"
+
+        return Scenario(
+            title=path.name,
+            folder=path.resolve() if path.is_dir() else path.resolve().parent,
+            components=components,
+            connect={
+                signal(w.target): Connection(**{"from": signal(w.source)}, **w.keys)
+                for w in flat.wires
+            },
+            **_experiment(structure),
+        )
+
+
+def _names(parts: list[Part]) -> dict[Part, str]:
+    if not parts:
+        raise InputError("The system has no components.")
+    taken: dict[str, Part] = {}
+    for part in parts:
+        name = part.name
+        while name in taken:  # SSP lets "a.b" stand beside a system "a" that holds "b"
+            name += "_"
+        taken[name] = part
+    return {part: name for name, part in taken.items()}
+
+
+def _component(
+    part: Part, parameters: dict[str, Any], master: str | None
+) -> ModelComponent | TableComponent:
+    if not part.fmu:
+        return TableComponent(table=part.table)
+    implementation = part.element.get("implementation", "any")
+    if implementation not in _INTERFACES:
+        raise InputError(
+            f"The implementation {implementation!r} cannot be run. "
+            "Choose CoSimulation or ModelExchange."
+        )
+    offered = master if master in part.fmu.description.interfaces else None
+    keys = {"parameters": parameters, "interface": _INTERFACES[implementation] or offered}
+    given: dict[str, Any] = {key: value for key, value in keys.items() if value}
+    return ModelComponent(model=part.fmu.path, **given, **our_keys(part.element, COMPONENT_KEYS))
+
+
+def _aliases(part: Part, component: ModelComponent | TableComponent) -> dict[str, str]:
+    """Return what the scenario calls the FMU's elements, where it has names of its own."""
+    if not (part.fmu and isinstance(component, ModelComponent) and component.names):
+        return {}
+    _, variables = renamed(part.fmu.description, component.names)
+    return {
+        own: name
+        for old, new in variables.items()
+        for own, name in zip([old.name, *old.elements], [new.name, *new.elements], strict=True)
+    }
+
+
+def _experiment(structure: Structure) -> dict[str, Any]:
+    """Take the times from the system, then from its FMUs; the run ends on a whole step."""
+    root, top = structure.document.root, structure.parts[0].element
+    default = next(children(root, "DefaultExperiment"), root)
+    experiments = [part.fmu.description.experiment for part in structure.parts if part.fmu]
+    start = number(default, "startTime", 0)
+    stops = [each.stop for each in experiments if each.stop and each.stop > start]
+    stop = number(default, "stopTime", max(stops, default=start + 1))
+    if stop <= start:
+        raise InputError(f"stopTime ({stop:g}) must come after startTime ({start:g}).")
+    if keys := our_keys(default, SCENARIO_KEYS):
+        return {"start": start, "stop": stop, **keys}
+    step = (
+        annotated_step(default)
+        or min(filter(None, (annotated_step(p.element) for p in structure.parts)), default=None)
+        or min(filter(None, (each.step for each in experiments)), default=None)
+        or (stop - start) / DEFAULT_STEPS
+    )
+    step = min(step, stop - start)
+    keys = {"start": start, "stop": last_instant(start, stop, step), "step": step}
+    if omsimulator_master(top) == "cs":
+        keys["coupling"] = {"method": "jacobi"}  # as OMSimulator steps
+    return keys
