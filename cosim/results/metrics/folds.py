@@ -50,7 +50,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Fold:
-    """`update(state, span)` starts from the state None; `result(state)` has one value an element."""
+    """`update(state, span)` starts from None; `result(state)` has one value an element."""
 
     update: Callable[[Any, Span], Any]
     result: Callable[[Any], Floats] = lambda state: state

@@ -1,0 +1,1 @@
+"""Plotly figures of signals and of a linear loop, built as plain dictionaries."""
