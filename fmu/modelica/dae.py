@@ -1,15 +1,14 @@
-"""Read rumoca's table of variables and expressions."""
+"""The variables of rumoca's DAE, and what its expressions read."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_OPERAND_FIELDS = ("operand", "lhs", "rhs", "base", "value", "body")
-_RANGE_FIELDS = ("start_expression", "explicit_step_expression", "stop_expression")
+from plantloop.fmu.symbolic.graph import Graph, Json, tagged
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Declared:
     """A variable or array. `binding` and `start` are numbers of expressions."""
 
@@ -20,7 +19,7 @@ class Declared:
     shape: tuple[int, ...]
     binding: int | None
     start: int | None
-    fixed: Sequence[bool] | None
+    fixed: Sequence[bool] | None  # one for all elements, or one for each
     enumeration: Mapping[str, Any] | None
     attributes: Mapping[str, Any]
 
@@ -28,83 +27,50 @@ class Declared:
     def size(self) -> int:
         return math.prod(self.shape)
 
-
-@dataclass(frozen=True)
-class Node:
-    """An expression, whose operands come before it."""
-
-    kind: str
-    fields: Any
-    operands: Sequence[int]
-    subscripts: Sequence[Any]
-
     @property
-    def children(self) -> Iterator[int]:
-        yield from self.operands
-        if isinstance(self.fields, dict):
-            named = (self.fields.get(name) for name in (*_OPERAND_FIELDS, *_RANGE_FIELDS))
-            yield from (child for child in named if child is not None)
-        yield from (n for kind in self.subscripts if isinstance(kind, dict) for n in kind.values())
+    def is_solved_for(self) -> bool:
+        """Whether this is a parameter that initial equations determine."""
+        return self.role == "parameter" and self.fixed is not None and not all(self.fixed)
 
 
 class Dae:
     """A model's equations, from `to_dict("dae")`."""
 
-    def __init__(self, exported: Mapping[str, Any]) -> None:
-        self.storage = exported["storage"]
+    def __init__(self, exported: Json) -> None:
+        self.graph = Graph(exported, {})
+        self.storage = self.graph.storage
         self.variables = [self._declared(*pair) for pair in enumerate(self.storage["variables"])]
-        self.nodes = list(self._nodes(self.storage["expressions"]))
 
     def leaves(self, expression: int | None) -> Iterator[tuple[str, Declared | None]]:
         """Yield what an expression reads: a kind such as `state` or `time`, and the variable."""
         pending = [] if expression is None else [expression]
         seen = set(pending)
         while pending:
-            node = self.nodes[pending.pop()]
-            if node.kind == "coordinate" and isinstance(node.fields, str):
-                yield node.fields, None
-            elif node.kind == "coordinate":
-                ((kind, index),) = node.fields.items()
+            node = self.graph.nodes[pending.pop()]
+            if node.kind == "coordinate":
+                kind, index = tagged(node.data)
                 yield kind, self.variables[index] if isinstance(index, int) else None
-            else:
-                pending += (fresh := set(node.children) - seen)
-                seen |= fresh
+            pending += (fresh := set(node.children) - seen)
+            seen |= fresh
 
     def is_free(self, variable: Declared) -> bool:
         """Tell whether rumoca lets an importer set a parameter."""
-        solved = variable.fixed is not None and not all(variable.fixed)
-        tunable = variable.role == "parameter" and variable.attributes["is_tunable"]
-        return bool(tunable) and not solved and not self._follows_others(variable)
+        if variable.role != "parameter" or not variable.attributes["is_tunable"]:
+            return False
+        read = (other.role for _, other in self.leaves(variable.binding) if other)
+        return not variable.is_solved_for and "parameter" not in read
 
-    def _follows_others(self, variable: Declared) -> bool:
-        return any(read and read.role == "parameter" for _, read in self.leaves(variable.binding))
-
-    def _declared(self, index: int, entry: Mapping[str, Any]) -> Declared:
+    def _declared(self, index: int, entry: Json) -> Declared:
         attributes = entry["attributes"]
-        value_type = self.storage["value_types"][entry["value_type"]]
         return Declared(
             index=index,
             name=entry["name"],
             role=entry["role"],
-            type=value_type["scalar"],
-            shape=tuple(value_type["dimensions"]),
+            type=self.storage["value_types"][entry["value_type"]]["scalar"],
+            shape=self.graph.shape(entry),
             binding=attributes["binding"],
             start=attributes["start"],
             fixed=attributes["fixed"],
             enumeration=attributes["enumeration"],
             attributes=attributes,
         )
-
-    @staticmethod
-    def _nodes(table: Mapping[str, Any]) -> Iterator[Node]:
-        """Nodes take their operands and subscripts in turn from two shared lists."""
-        operands, subscripts = iter(table["operands"]), iter(table["subscripts"])
-        for entry in table["nodes"]:
-            ((kind, fields),) = entry.items()
-            counts = fields if isinstance(fields, dict) else {}
-            yield Node(
-                kind,
-                fields,
-                [next(operands) for _ in range(counts.get("operand_count", 0))],
-                [next(subscripts)["kind"] for _ in range(counts.get("subscript_count", 0))],
-            )

@@ -29,8 +29,8 @@ def _read_by(dae: Dae, expressions: Iterable[int | None]) -> Iterator[Declared]:
 
 def _in_time_events(dae: Dae) -> Iterator[Declared]:
     """The instant of `time > t0` goes into a table."""
-    for index, node in enumerate(dae.nodes):
-        if node.kind == "binary" and node.fields["operator"] in _COMPARISONS:
+    for index, node in dae.graph.nodes.items():
+        if node.kind == "binary" and node.data["operator"] in _COMPARISONS:
             kinds = {kind for kind, _ in dae.leaves(index)}
             if "time" in kinds and kinds <= {"time", "parameter", "binder"}:
                 yield from _read_by(dae, [index])

@@ -6,17 +6,11 @@ from lxml import etree
 
 from plantloop.fmu.modelica.dae import Dae, Declared
 from plantloop.fmu.modelica.modifiers import array_name
-from plantloop.fmu.modelica.outline import Class
+from plantloop.fmu.modelica.outline import EXPERIMENT_SETTINGS, Class
 from plantloop.fmu.units import BASE_UNITS, conversion, parse_unit
 
 Element = etree._Element
 
-_EXPERIMENT = {
-    "StartTime": "startTime",
-    "StopTime": "stopTime",
-    "Tolerance": "tolerance",
-    "Interval": "stepSize",
-}
 _DERIVATIVE_FLAGS = (
     "providesDirectionalDerivative",
     "providesDirectionalDerivatives",
@@ -41,9 +35,7 @@ def complete_description(text: str, model: Class, dae: Dae, folded: Set[str]) ->
 
 
 def _add_experiment(root: Element, experiment: Mapping[str, float]) -> None:
-    given = {
-        ours: repr(experiment[name]) for name, ours in _EXPERIMENT.items() if name in experiment
-    }
+    given = {EXPERIMENT_SETTINGS[name]: repr(value) for name, value in experiment.items()}
     if given:
         root.findall("ModelVariables")[0].addprevious(etree.Element("DefaultExperiment", given))
 

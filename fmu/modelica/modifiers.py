@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from plantloop.fmu.errors import InputError, suggestion
-from plantloop.fmu.modelica.outline import IDENTIFIER
+from plantloop.fmu.modelica.outline import IDENTIFIER, Class
 
 WRAPPER = "plantloop_model"
 NAME = re.compile(rf"(?:{IDENTIFIER})(?:\.(?:{IDENTIFIER}))*", re.ASCII)
@@ -56,10 +56,14 @@ def literal(name: str, value: Any, parameter: Parameter | None) -> str:
     return _nested(name, value, parameter)
 
 
-def wrapper(class_name: str, modifiers: Mapping[str, str]) -> str:
+def wrapper(model: Class, modifiers: Mapping[str, str]) -> str:
     """Return a model that is the class with other defaults."""
-    listed = ", ".join(f"{name} = {text}" for name, text in sorted(modifiers.items()))
-    return f"model {WRAPPER} extends {class_name}{f'({listed})' if listed else ''}; end {WRAPPER};"
+    changes = ", ".join(f"{name} = {text}" for name, text in sorted(modifiers.items()))
+    settings = ", ".join(f"{name} = {value!r}" for name, value in model.experiment.items())
+    return (
+        f"model {WRAPPER} {quoted(model.description)} extends {model.name}({changes}); "
+        f"annotation(experiment({settings})); end {WRAPPER};"
+    )
 
 
 def _nested(name: str, value: Any, parameter: Parameter | None) -> str:

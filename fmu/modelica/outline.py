@@ -2,13 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from plantloop.fmu.errors import InputError
 
 LARGEST_FILE = 64 * 2**20
+# The arguments of the experiment annotation, with their names in FMI.
+EXPERIMENT_SETTINGS = {
+    "StartTime": "startTime",
+    "StopTime": "stopTime",
+    "Tolerance": "tolerance",
+    "Interval": "stepSize",
+}
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
@@ -119,6 +125,6 @@ def _numbers(token: Sequence[str], start: int) -> dict[str, float]:
     numbers = {}
     for argument in "".join(token[start:end]).split(","):
         name, _, value = argument.partition("=")
-        with suppress(ValueError):
+        if name in EXPERIMENT_SETTINGS and re.fullmatch(f"[-+]?{_NUMBER}", value):
             numbers[name] = float(value)
     return numbers

@@ -73,7 +73,7 @@ def _reproducible(
         random.replace("_", "-"): str(uuid.UUID(key)),
         WRAPPER: identifier,
     }
-    changes |= {copy: Path(copy).name.partition("-")[2] for copy in loaded.files}
+    changes |= {copy: Path(copy).name for copy in loaded.files}
     pattern = re.compile("|".join(map(re.escape, changes)))
     return {
         name: pattern.sub(lambda match: changes[match[0]], text)

@@ -1,6 +1,7 @@
 """Load a model with rumoca."""
 
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -55,7 +56,7 @@ def translate(project: Project, modifiers: Mapping[str, str]) -> Loaded:
         copies = _copy([piece for piece in pieces if piece.name not in broken], Path(folder))
         files = {path: piece.path for path, piece in copies.items()}
         entry = Path(folder) / f"{WRAPPER}.mo"
-        entry.write_text(wrapper(project.contents.model.name, modifiers), encoding="utf-8")
+        entry.write_text(wrapper(project.contents.model, modifiers), encoding="utf-8")
         try:
             with _without_modelica_path():
                 return Loaded(rumoca.Session().load(entry, model=WRAPPER), files)
@@ -65,10 +66,15 @@ def translate(project: Project, modifiers: Mapping[str, str]) -> Loaded:
 
 def _copy(pieces: list[Piece], folder: Path) -> dict[str, Piece]:
     """Lay all pieces side by side: rumoca reads a whole folder, and nests them by `within`."""
-    ordered = enumerate(sorted(pieces, key=lambda piece: piece.name))
-    copies = {str(folder / f"{index:05}-{piece.path.name}"): piece for index, piece in ordered}
-    for path, piece in copies.items():
-        Path(path).write_text(piece.text, encoding="utf-8", newline="")
+    copies = {}
+    taken = {"package.mo", f"{WRAPPER}.mo"}
+    for index, piece in enumerate(sorted(pieces, key=lambda piece: piece.name)):
+        # The name ends up in the C code of assertions' messages.
+        name = re.sub(r"\W", "_", piece.path.stem) + ".mo"
+        path = folder / (f"{index}-{name}" if name.lower() in taken else name)
+        taken.add(name.lower())
+        path.write_text(piece.text, encoding="utf-8", newline="")
+        copies[str(path)] = piece
     return copies
 
 
