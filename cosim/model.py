@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,12 @@ from plantloop.fmu.errors import InputError, suggestion
 from plantloop.fmu.instance import Instance
 from plantloop.fmu.modelica import Built, ModelicaSource, build, locate
 from plantloop.fmu.opened import Fmu, open_fmu
-from plantloop.fmu.values import coerce
+from plantloop.fmu.values import coerce, dtype_of
 from plantloop.names import Names
 from plantloop.renaming import renamed, translate
 
+# Told a component and the FMI call that it is about to make, and None when that has returned.
+Watch = Callable[[str, str | None], None]
 Assignment = dict[Variable, NDArray[Any]]
 
 
@@ -34,6 +36,7 @@ class Model:
     source: ModelicaSource | None = None
     built: Built | None = None
     tolerance: float | None = None
+    watch: Watch | None = None
 
     @property
     def description(self) -> Description:
@@ -45,7 +48,8 @@ class Model:
 
     def instantiate(self, interface: InterfaceName, **options: Any) -> Instance:
         """Return a new instance with the values applied; `options` are those of `Instance`."""
-        instance = Instance(self.fmu, self.name, interface, **options)
+        watch = partial(self.watch, self.name) if self.watch else None
+        instance = Instance(self.fmu, self.name, interface, watch=watch, **options)
         try:
             self.apply(instance)
         except BaseException:
@@ -176,10 +180,8 @@ def assignment(
 def _start_of(variable: Variable, values: Mapping[Variable, NDArray[Any]]) -> NDArray[Any]:
     if variable in values:
         return values[variable]
-    texts = variable.type in ("String", "Binary")
-    start = variable.start or (("" if texts else 0),) * variable.size
-    exact = texts or variable.type in ("Int64", "UInt64")
-    return np.array(start, dtype=object if exact else float)
+    blank = {"String": "", "Binary": b""}.get(variable.type, 0)
+    return np.array(variable.start or (blank,) * variable.size, dtype=dtype_of(variable))
 
 
 def _is_structural(description: Description, name: str) -> bool:

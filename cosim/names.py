@@ -19,6 +19,9 @@ class Names:
             self._positions[element] = [position]
             if element.endswith("]") and "[" in element:
                 self._positions.setdefault(element.rpartition("[")[0], []).append(position)
+        for positions in self._positions.values():
+            if len(positions) > 1:  # some tools list x[10] before x[2]
+                positions.sort(key=lambda position: index_of(self.elements[position]))
 
     def __contains__(self, name: str) -> bool:
         return _normal(name) in self._positions or name in self._positions
@@ -33,6 +36,13 @@ class Names:
     def expand(self, names: Iterable[str]) -> list[str]:
         """Replace the names of arrays by those of their elements."""
         return [self.elements[position] for name in names for position in self.positions(name)]
+
+
+def index_of(element: str) -> tuple[int, ...]:
+    """Return (1, 2) for `x[1,2]`, and () for a scalar."""
+    parts = element.rpartition("[")[2].removesuffix("]").split(",")
+    numeric = element.endswith("]") and all(part.strip().isdecimal() for part in parts)
+    return tuple(map(int, parts)) if numeric else ()
 
 
 def _normal(name: str) -> str:

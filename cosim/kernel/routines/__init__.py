@@ -1,0 +1,1 @@
+"""The Numba source of the kernel. It is imported only to be compiled."""

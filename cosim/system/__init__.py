@@ -1,0 +1,6 @@
+"""From a scenario to a system: every component opened or designed, and every name resolved."""
+
+from plantloop.system.resolve import resolve
+from plantloop.system.system import System
+
+__all__ = ["System", "resolve"]
