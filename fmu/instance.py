@@ -51,6 +51,8 @@ class Instance:
         What to instantiate, under which name, for Co-Simulation ("cs") or Model Exchange ("me").
     event_mode
         For FMI 3 Co-Simulation: the caller handles events, and allows early return.
+    private_library
+        Share no global variables with other instances, as stepping in parallel threads needs.
     watch
         Called with a function's name before each call into the FMU, and with None after it,
         so that a supervisor can name the call that crashed.
@@ -63,6 +65,7 @@ class Instance:
         interface: InterfaceName,
         *,
         event_mode: bool = False,
+        private_library: bool = False,
         watch: Callable[[str | None], None] | None = None,
     ) -> None:
         self.fmu = fmu
@@ -70,12 +73,14 @@ class Instance:
         self.interface = interface
         self.event_mode = event_mode
         self.handle = 0
+        self._private = private_library
         self._fmi = fmu.description.fmi
         self._watch = watch or (lambda _: None)
         self._log = Log(self._fmi)
         self._saved: set[SavedState] = set()
         self._running = False  # initialised, and neither terminated nor failed
         self._library: Library
+        self._texts: tuple[bytes, ...] = ()  # kept alive, since some FMUs keep the pointers
         self._open()
 
     def __enter__(self) -> Self:
@@ -206,7 +211,7 @@ class Instance:
         self.fmu.binaries(self.interface)  # any compiling is not the FMU's time
         self._watch("loading the library")
         try:
-            self._library = borrow_library(self.fmu, self.interface)
+            self._library = borrow_library(self.fmu, self.interface, private=self._private)
         finally:
             self._watch(None)
         function, arguments = self._instantiation()
@@ -226,7 +231,7 @@ class Instance:
         resources, log = self.fmu.folder / "resources", self._log
         if self._fmi == 2:
             kind, uri = int(self.interface == "cs"), resources.as_uri().encode()
-            self._texts = (name, token, uri)  # some FMUs keep the pointers
+            self._texts = (name, token, uri)
             return "Instantiate", (name, kind, token, uri, ctypes.byref(log.callbacks), 0, 0)
         self._texts = (name, token, os.fsencode(f"{resources}{os.sep}"))
         common, logger = (*self._texts, False, False), (log.environment, log.callbacks)
@@ -263,7 +268,7 @@ class Instance:
             info = fmi2EventInfo()
             self.call("NewDiscreteStates", ctypes.byref(info))
             return [getattr(info, name) for name, _ in info._fields_]
-        answers = [*(ctypes.c_bool() for _ in range(5)), ctypes.c_double()]
+        answers: list[Any] = [*(ctypes.c_bool() for _ in range(5)), ctypes.c_double()]
         self.call("UpdateDiscreteStates", *map(ctypes.byref, answers))
         return [answer.value for answer in answers]
 

@@ -60,16 +60,18 @@ _idle: defaultdict[tuple[object, ...], list[Library]] = defaultdict(list)
 _loads: defaultdict[Path, "itertools.count[int]"] = defaultdict(itertools.count)
 
 
-def borrow_library(fmu: Fmu, interface: InterfaceName) -> Library:
+def borrow_library(fmu: Fmu, interface: InterfaceName, *, private: bool) -> Library:
     """Return a library in which one more instance may live.
 
-    Instances share one, unless the FMU can be instantiated only once a process: then each live
-    instance has a copy of its own. A fresh copy also replaces one that has reported Fatal.
+    Instances share one, unless `private` is set or the FMU can be instantiated only once a
+    process: then each live instance has a copy of its own. A fresh copy also replaces one that
+    has reported Fatal.
     """
     paths = fmu.binaries(interface)
     abilities = fmu.description.interfaces
-    idle = _idle[paths, paths[0].stat().st_mtime_ns, abilities[interface].identifier]
-    if any(each.once_per_process for each in abilities.values()):
+    private |= any(each.once_per_process for each in abilities.values())
+    idle = _idle[paths, paths[0].stat().st_mtime_ns, abilities[interface].identifier, private]
+    if private:
         try:
             return idle.pop()
         except IndexError:
@@ -137,9 +139,11 @@ def _missing_name(error: OSError) -> str | None:
 def _explain(path: Path, error: OSError) -> str:
     missing = _missing_name(error)
     if missing and missing != path.name:
+        beside = (path.parent / missing).exists()  # without a name of its own, preloading fails
+        fix = f"Add {path.parent} to LD_LIBRARY_PATH" if beside else "Install it"
         return (
-            f"{path.name} needs the shared library {missing}, which was not found. "
-            "Install it, or ask the FMU's maker to link it in"
+            f"{path.name} needs the shared library {missing}, which the system cannot find. "
+            f"{fix}, or ask the FMU's maker to link it in"
         )
     cause = re.sub(rf"^.*?{re.escape(path.name)}: ", "", str(error))
     return f"{path.name} does not load ({cause}). Ask its maker for a build for this machine"
@@ -156,7 +160,7 @@ def _prototype(fmi: int, function: str) -> Any:
 
     def c_type(annotation: Any) -> Any:
         declared = next(iter(typing.get_args(annotation)), annotation)
-        if declared is not None and issubclass(declared, ctypes._Pointer | ctypes._CFuncPtr):
+        if hasattr(declared, "contents") or hasattr(declared, "_argtypes_"):  # data or function
             return ctypes.c_void_p
         return {int: ctypes.c_int, bytes: ctypes.c_char_p}.get(declared, declared)
 

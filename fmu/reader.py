@@ -4,7 +4,7 @@ FMPy's reader is not used here: it refuses clock types and harmless slips, and d
 `relativeQuantity`, clock intervals, unsigned limits and the starts of string arrays.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -32,6 +32,9 @@ _FMI2_TYPES = {
     "Boolean": "Boolean",
     "String": "String",
     "Enumeration": "Enumeration",
+}
+_TYPES = {"Float32", "Float64", "Boolean", "String", "Binary", "Enumeration", "Clock"} | {
+    f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
 }
 _BASE_UNITS = ("kg", "m", "s", "A", "K", "mol", "cd")
 
@@ -103,9 +106,10 @@ class _Reader:
         self.names: dict[int, str] = {}
         self.derivative_of: dict[str, int] = {}
 
-    def _all(self, path: str) -> Any:
-        for self.current in self.root.iterfind(path):
-            yield self.current
+    def _all(self, path: str) -> Iterator[Any]:
+        for element in self.root.iterfind(path):
+            self.current = element
+            yield element
 
     def description(self) -> Description:
         self.units = {unit.name: unit for unit in map(self._unit, self._all("UnitDefinitions/*"))}
@@ -119,7 +123,7 @@ class _Reader:
             token=self.root.get("guid" if two else "instantiationToken", ""),
             variables=self.variables,
             interfaces={
-                name: self._interface(_attributes(element))
+                name: self._interface(element)
                 for name, tag in INTERFACE_TAGS.items()
                 for element in self._all(tag)
             },
@@ -153,7 +157,9 @@ class _Reader:
         exponents = tuple(_integer(base.get(symbol, "0")) for symbol in _BASE_UNITS)
         return Unit(name, exponents, float(base.get("factor", 1)), float(base.get("offset", 0)))
 
-    def _interface(self, attributes: Attributes) -> Interface:
+    def _interface(self, element: Element) -> Interface:
+        attributes = _attributes(element)
+
         def says(*spellings: str) -> bool:
             return any(_flag(attributes.get(spelling)) for spelling in spellings)
 
@@ -169,7 +175,7 @@ class _Reader:
             interpolates_inputs=says("canInterpolateInputs"),
             event_mode=says("hasEventMode"),
             early_return=says("mightReturnEarlyFromDoStep"),
-            needs_completed_step=self.current.tag == "ModelExchange"
+            needs_completed_step=element.tag == "ModelExchange"
             and (
                 not says("completedIntegratorStepNotNeeded")
                 if self.fmi == 2
@@ -209,6 +215,8 @@ class _Reader:
                 raise ValueError(f"the variable {own['name']} has no type")
             own |= _attributes(typed)
             type_name = _FMI2_TYPES[typed.tag]
+        if type_name not in _TYPES:
+            raise ValueError(f"{type_name} is no type of FMI {self.fmi}")
         inherited, items = self.types.get(own.get("declaredType"), ({}, {}))
         attributes = {**inherited, **own}
         if "derivative" in own:

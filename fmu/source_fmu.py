@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 from plantloop.fmu import compiler
 from plantloop.fmu.archive import parse_xml
 from plantloop.fmu.description import Description, InterfaceName
-from plantloop.fmu.errors import InputError, PlantloopError
+from plantloop.fmu.errors import InputError
 from plantloop.fmu.reader import INTERFACE_TAGS
 from plantloop.fmu.storage import cached, digest, file_digest
 
@@ -42,10 +42,10 @@ def compile_sources(
 
     def make(output: Path) -> None:
         files = [file for file in map(locate, build.files) if file.suffix != ".h"]
-        includes = [sources, *map(locate, build.includes), _fmi_headers()]
+        includes = [sources, *map(locate, build.includes)]
         try:
             compiler.compile_library(files, output, includes=includes, defines=build.defines)
-        except PlantloopError as error:
+        except compiler.CompilerError as error:
             raise InputError(
                 f"{path} has no binary for this machine, and its sources do not compile. Ask its "
                 f"maker for a {compiler.binary_folder(description.fmi, compiler.PLATFORM)} binary."
@@ -70,7 +70,7 @@ def _described_build(path: Path, sources: Path, identifier: str) -> _Build:
             "Ask its maker for one."
         )
     best = max(
-        fitting, key=lambda c: (c.get("modelIdentifier") == identifier, "platform" in c.keys())
+        fitting, key=lambda c: (c.get("modelIdentifier") == identifier, "platform" in c.attrib)
     )
     return _Build(
         [each.get("name", "") for each in best.iterfind("*/SourceFile")],
@@ -81,9 +81,3 @@ def _described_build(path: Path, sources: Path, identifier: str) -> _Build:
             if each.get("optional") not in ("true", "1")
         ],
     )
-
-
-def _fmi_headers() -> Path:
-    import fmpy
-
-    return Path(fmpy.__file__).parent / "c-code"
