@@ -54,11 +54,11 @@ class CsvFile:
             if run[0].kind == "text":
                 yield from ([self._texts[place] for place in each.tolist()] for each in columns)
             else:
-                yield _lines(np.column_stack(columns)).splitlines()
+                yield bytes(_lines(np.column_stack(columns))).splitlines()
 
 
 def _lines(table: NDArray[Any]) -> bytearray:
-    """Turn a table into lines by way of JSON, whose writer is five times as fast as Arrow's."""
+    """Turn a table into lines by way of JSON, whose writer is several times as fast as Arrow's."""
     text = bytearray(orjson.dumps(np.ascontiguousarray(table), option=orjson.OPT_SERIALIZE_NUMPY))
     characters = np.frombuffer(text, np.uint8)
     row_ends = np.flatnonzero(characters == ord("]"))[:-1]

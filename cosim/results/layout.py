@@ -36,7 +36,8 @@ class Layout:
             # In halves, because the nearest float may itself be too large for the type.
             high = np.floor(column / 2**32)
             low = column - high * 2**32 + rows[:, place + 1]
-            return ((high.astype(np.int64) << 32) + low.astype(np.int64)).view(signal.kind)
+            bits = (high.astype(np.int64) << 32) + low.astype(np.int64)
+        return np.asarray(bits.view(signal.kind))
 
 
 def is_held(signal: Signal) -> bool:

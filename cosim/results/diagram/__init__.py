@@ -7,7 +7,7 @@ from plantloop.results.diagram.graph import Diagram, bundled, flow_order
 from plantloop.results.diagram.stairs import as_stairs
 from plantloop.results.info import ComponentInfo
 
-_MOST_COLUMNS = 5
+_MOST_COLUMNS = 7
 _MOST_WIRES = 30
 _MOST_BOXES = 16
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from plantloop.names import split_owner
 from plantloop.results.info import ComponentInfo
 
 MARGIN = 12
@@ -40,7 +41,7 @@ class Wire:
 
     @property
     def label(self) -> str:
-        sizes = Counter(_array(output) for output in {pair[0]: 0 for pair in self.connections})
+        sizes = Counter(_array(output) for output in dict(self.connections))
         names = [f"{name} ×{size}" if size > 1 else name for name, size in sizes.items()]
         if len(whole := ", ".join(names)) <= _LONGEST_LABEL or len(names) == 1:
             return _shortened(whole)
@@ -72,8 +73,8 @@ def bundled(
     names = {component.name for component in components}
     wires: dict[tuple[str, str], Wire] = {}
     for output, input_ in connections:
-        (source, _, sent), (target, _, received) = output.partition("."), input_.partition(".")
-        if source in names and target in names:
+        (source, sent), (target, received) = split_owner(output, names), split_owner(input_, names)
+        if source and target:
             wire = wires.setdefault((source, target), Wire(source, target))
             wire.connections.append((sent, received))
     return list(wires.values())

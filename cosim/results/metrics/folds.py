@@ -88,7 +88,8 @@ def _within(data: Floats, held: NDArray[np.bool_], start: float, stop: float) ->
 
 
 def _snapped(time: Floats, edge: float) -> float:
-    nearest = float(time[min(np.searchsorted(time, edge - _SAME_TIME * abs(edge)), len(time) - 1)])
+    row = int(np.searchsorted(time, edge - _SAME_TIME * abs(edge)))
+    nearest = float(time[min(row, len(time) - 1)])
     return nearest if abs(nearest - edge) <= _SAME_TIME * abs(nearest) else edge
 
 

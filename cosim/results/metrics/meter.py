@@ -14,7 +14,7 @@ from plantloop.results.metrics.folds import advance
 from plantloop.results.metrics.terms import Reduction
 from plantloop.results.rows import Floats, Rows, Spool, block_rows, selector
 
-_MOST_ROWS_A_BLOCK = 2**14  # keeps NumPy's temporary arrays in the processor's cache
+_MOST_ROWS_A_BLOCK = 2**13  # keeps NumPy's temporary arrays in the processor's cache
 
 
 class Meter:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plantloop.fmu.errors import InputError
-from plantloop.results.rows import Floats
+from plantloop.results.rows import Floats, selector
 
 Known = Mapping["Reduction", Floats]
 
@@ -64,7 +64,7 @@ def as_term(value: Value) -> Term:
 
 def signals(columns: list[int]) -> Term:
     """Return the term that reads some rows of the data."""
-    index = slice(columns[0], columns[0] + 1) if len(columns) == 1 else np.array(columns)
+    index = selector(columns)
     return Term(lambda data, _: data[index], len(columns), frozenset(columns))
 
 

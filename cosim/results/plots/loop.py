@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantloop.results.info import LinearLoop, LoopCut
-from plantloop.results.plots.style import COLOURS, GUIDE, Figure, axis, figure, label
+from plantloop.results.plots.style import (
+    ALIGNED_MARGINS,
+    COLOURS,
+    GUIDE,
+    Figure,
+    axis,
+    figure,
+    label,
+)
 
 _LEGEND_ABOVE = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 _AT_ORIGIN = 1e-9  # |z| of a pure delay, but for rounding
@@ -65,10 +73,10 @@ def bode(cuts: Sequence[LoopCut]) -> Figure:
         traces,
         480,
         xaxis=axis("frequency [rad/s]", type="log", anchor="y2", dtick=1),
-        yaxis=axis("gain [dB]", domain=[0.53, 1], zeroline=False),
-        yaxis2=axis("phase [°]", domain=[0, 0.47], zeroline=False, tickmode="linear", dtick=90),
+        yaxis=axis("gain [dB]", domain=[0.53, 1], zeroline=False, nticks=9),
+        yaxis2=axis("phase [°]", domain=[0, 0.47], zeroline=False, dtick=_phase_tick(cuts)),
         shapes=[guide | {"line": GUIDE} for guide in guides],
-        margin={"l": 84, "r": 210, "t": 26, "b": 44},
+        margin=ALIGNED_MARGINS,
     )
 
 
@@ -79,6 +87,12 @@ def _phase(cut: LoopCut) -> NDArray[np.float64]:
         return phase
     turns = np.round((np.interp(cut.crossover, cut.frequency, phase) + 180) / 360)
     return np.asarray(phase - 360 * turns)
+
+
+def _phase_tick(cuts: Sequence[LoopCut]) -> float:
+    """Return 45° times the power of two that gives the phase axis three to six intervals."""
+    extent = np.ptp(np.concatenate([[-180, -90], *map(_phase, cuts)]))
+    return float(45 * 2 ** np.ceil(np.log2(extent / (6 * 45))))
 
 
 def _poles(open_loop: NDArray[Any], closed_loop: NDArray[Any]) -> list[dict[str, Any]]:
@@ -92,6 +106,7 @@ def _poles(open_loop: NDArray[Any], closed_loop: NDArray[Any]) -> list[dict[str,
             "x": poles.real,
             "y": poles.imag,
             "mode": "markers",
+            "cliponaxis": False,
             "marker": {"size": 9, **marker},
             "hovertemplate": "%{x:.6~g} %{y:+.6~g}j",
         }

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from plantloop.results.layout import is_held, unit_name
-from plantloop.results.plots.style import COLOURS, Figure, axis, figure, label
+from plantloop.results.plots.style import (
+    ALIGNED_MARGINS,
+    COLOURS,
+    Figure,
+    axis,
+    figure,
+    label,
+    time_axis,
+)
 from plantloop.results.plots.thinning import thinned
 from plantloop.results.result import Result
 from plantloop.signals import Signal
@@ -32,10 +40,10 @@ class Panel:
         return figure(
             self.traces,
             _PANEL_HEIGHT,
-            xaxis=axis("time [s]"),
+            xaxis=time_axis(),
             yaxis=self.y_axis,
             hovermode="x unified" if few else "closest",
-            margin={"l": 84, "r": 210, "t": 26, "b": 44},
+            margin=ALIGNED_MARGINS,
         )
 
 
@@ -90,7 +98,7 @@ def notebook_figure(result: Result, names: Sequence[str]) -> Any:
         top, bottom = 1 - row / len(stack), 1 - (row + 0.9) / len(stack)
         layout[f"yaxis{suffix}"] = {**panel.y_axis, "domain": [bottom, top]}
         layout[f"legend{suffix}"] = {"y": top, "yanchor": "top", "maxheight": top - bottom}
-        layout["xaxis"] = axis("time [s]", anchor=f"y{suffix}")
+        layout["xaxis"] = time_axis(anchor=f"y{suffix}")
         place = {"yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
         traces += [{**trace, **place} for trace in panel.traces]
     height = 100 + _PANEL_HEIGHT * max(len(stack), 1)

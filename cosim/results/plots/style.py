@@ -9,6 +9,8 @@ COLOURS = (
     *("#1f6fc5", "#e07b1a", "#23935b", "#cf3d4a", "#8257c4"),
     *("#14a0b0", "#9a6535", "#d05fa8", "#64707f", "#9a9a16"),
 )
+# Wide enough for most tick labels and legends, so that stacked figures line up.
+ALIGNED_MARGINS = {"l": 96, "r": 200, "t": 26, "b": 44}
 GUIDE = {"color": "#8a94a3", "width": 1, "dash": "dot"}
 
 
@@ -29,6 +31,10 @@ def axis(title: str, **options: Any) -> dict[str, Any]:
         "automargin": True,
         **options,
     }
+
+
+def time_axis(**options: Any) -> dict[str, Any]:
+    return axis("time [s]", minexponent=7, hoverformat=".10~g", **options)
 
 
 def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> Figure:

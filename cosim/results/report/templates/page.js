@@ -1,6 +1,6 @@
 "use strict";
 
-const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, doubleClick: "reset" };
+const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, showTips: false, doubleClick: "reset" };
 const NARROW = 640;
 const charts = [...document.querySelectorAll(".chart")];
 const near = new Set();
