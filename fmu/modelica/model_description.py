@@ -5,11 +5,11 @@ from collections.abc import Mapping, Set
 from lxml import etree
 
 from plantloop.fmu.modelica.dae import Dae, Declared
+from plantloop.fmu.modelica.model_structure import Element, add_dependencies, mark_calculated, typed
 from plantloop.fmu.modelica.modifiers import array_name
 from plantloop.fmu.modelica.outline import EXPERIMENT_SETTINGS, Class
 from plantloop.fmu.units import BASE_UNITS, conversion, parse_unit
 
-Element = etree._Element
 
 _DERIVATIVE_FLAGS = (
     "providesDirectionalDerivative",
@@ -30,6 +30,8 @@ def complete_description(text: str, model: Class, dae: Dae, folded: Set[str]) ->
     _add_experiment(root, model.experiment)
     declared = {variable.name: variable for variable in dae.variables}
     _add_units(root, declared)
+    mark_calculated(root, folded)
+    add_dependencies(root, dae)
     etree.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + etree.tostring(root, encoding="unicode")
 
@@ -43,20 +45,20 @@ def _add_experiment(root: Element, experiment: Mapping[str, float]) -> None:
 def _add_units(root: Element, declared: Mapping[str, Declared]) -> None:
     shown: dict[str, set[str]] = {"s": set()}
     for element in root.iterfind("ModelVariables/*"):
-        typed = element[0] if element.tag == "ScalarVariable" else element
+        real = typed(element)
         name = element.get("name", "")
         variable = declared.get(name) or declared.get(array_name(name))
-        if variable is None or typed.tag not in ("Real", "Float64"):
+        if variable is None or real.tag not in ("Real", "Float64"):
             continue
         if quantity := variable.attributes["physical"]["quantity"]:
-            typed.set("quantity", quantity)
+            real.set("quantity", quantity)
         if variable.attributes["physical"]["type_name"].endswith("TemperatureDifference"):
-            typed.set("relativeQuantity", "true")
+            real.set("relativeQuantity", "true")
         if unit := variable.attributes["unit"]:
-            typed.set("unit", unit)
+            real.set("unit", unit)
             shown.setdefault(unit, set())
             if _can_show(unit, display := variable.attributes["display_unit"]):
-                typed.set("displayUnit", display)
+                real.set("displayUnit", display)
                 shown[unit].add(display)
     definitions = root.findall("UnitDefinitions")[0]
     definitions[:] = [_definition(unit, shown[unit]) for unit in sorted(shown)]
