@@ -1,4 +1,5 @@
 import fmpy
+import numpy as np
 import pytest
 
 from plantloop.fmu.description import Clock, Unit
@@ -50,7 +51,9 @@ def test_descriptions_of_many_tools_agree_with_fmpy():
             assert (mine.reference, mine.causality) == (v.valueReference, v.causality)
             assert mine.shape == v.shape
             if v.start and mine.type == "Float64":
-                assert set(mine.start) == set(map(float, v.start.split()))
+                np.testing.assert_array_equal(
+                    mine.start, np.array(v.start.split(), float).squeeze()
+                )
         for unknown in theirs.outputs:
             if unknown.dependencies is not None and unknown.variable.causality == "output":
                 inputs = {v.name for v in unknown.dependencies if v.causality == "input"}
