@@ -30,7 +30,8 @@ class Exchange:
     """Evaluates an FMU at any point, in any order.
 
     An FMU keeps each `if` on its branch until it is told of an event, and an event may change its
-    discrete states. So a point on another branch is always reached by one event from a new start.
+    discrete states. So where there can be events, each point is reached by one from a new start.
+    Event indicators cannot show that none is needed: those of `floor` and `mod` are periodic.
     """
 
     def __init__(self, model: Model, layout: Layout) -> None:
@@ -39,13 +40,14 @@ class Exchange:
         self._derivatives = (
             "GetDerivatives" if description.fmi == 2 else "GetContinuousStateDerivatives"
         )
-        self._indicators = np.zeros(description.event_indicators)
         self._stepwise = any(v.variability != "continuous" for v in layout.u.variables)
+        self._switches = self._stepwise or description.event_indicators > 0
         self._directional: bool | None = None  # not tried yet
         self._instance: Instance | None = None
         self.u0, self.p0 = start_values(model, layout)
         try:
-            self.x0 = self._restart(self.p0)
+            instance = self._restart(self.p0)
+            self.x0 = self._exchange(instance, "GetContinuousStates", np.zeros(layout.x.size))
         except FmiError as error:
             self.close()
             raise SimulationError(f"{model.name} cannot be initialised: {error}.") from error
@@ -128,53 +130,33 @@ class Exchange:
             ) from error
 
     def _go(self, t: float, x: Array, u: Array, p: Array) -> Instance:
-        if not self._instance or not np.array_equal(p, self._p) or t < self._last_event:
-            self._restart(p, min(t, 0.0))
         instance = self._instance
-        assert instance
+        if not instance or self._had_event or t < self._start or not np.array_equal(p, self._p):
+            instance = self._restart(p, min(t, 0.0))
         self._place(instance, t, x, u)
-        if (
-            t < self._next_event
-            and np.array_equal(self._branches, self._signs(instance))
-            and not (self._stepwise and not np.array_equal(u, self._u))
-        ):
-            return instance
-        if self._had_event:
-            self.close()
-            return self._go(t, x, u, p)
-        self._event(instance, t, u)
-        self._had_event = True
-        self._place(instance, t, x, u)  # the event may have moved the states
-        self._branches = self._signs(instance)
+        if self._switches or t >= self._next_event:
+            self._had_event = True
+            flags = np.zeros(2, np.int32)
+            instance.call("CompletedIntegratorStep", True, flags[:1], flags[1:])
+            instance.call("EnterEventMode")
+            self._layout.u.set(instance, u)
+            instance.settle()
+            instance.call("EnterContinuousTimeMode")
+            self._place(instance, t, x, u)  # the event may have moved the states
         return instance
 
-    def _restart(self, p: Array, t: float = 0.0) -> Array:
-        """Initialise a new instance, and return its states."""
+    def _restart(self, p: Array, t: float = 0.0) -> Instance:
         self.close()
         self._instance = instance = self._model.instantiate("me")
-        for (variable, values), (_, usual) in zip(
-            self._layout.p.split(p), self._layout.p.split(self.p0), strict=True
-        ):
-            if not np.array_equal(values, usual):
-                instance.set(variable, values)
+        if not np.array_equal(p, self.p0):
+            self._layout.p.set(instance, p)
         self._model.enter_initialization(instance, t, FAR_FUTURE)
         instance.exit_initialization()
-        self._resume(instance, t, self.u0)
-        self._p, self._had_event, self._branches = p.copy(), False, self._signs(instance)
-        return self._exchange(instance, "GetContinuousStates", np.zeros(self._layout.x.size))
-
-    def _event(self, instance: Instance, t: float, u: Array) -> None:
-        flags = np.zeros(2, np.int32)
-        instance.call("CompletedIntegratorStep", True, flags[:1], flags[1:])
-        instance.call("EnterEventMode")
-        self._layout.u.set(instance, u)
-        self._resume(instance, t, u)
-
-    def _resume(self, instance: Instance, t: float, u: Array) -> None:
         upcoming = instance.settle().next_time
         instance.call("EnterContinuousTimeMode")
-        self._last_event, self._u = t, u.copy()
-        self._next_event = upcoming if upcoming is not None and upcoming > t else math.inf
+        self._start, self._p, self._had_event = t, p.copy(), False
+        self._next_event = math.inf if upcoming is None else upcoming
+        return instance
 
     def _place(self, instance: Instance, t: float, x: Array, u: Array) -> None:
         instance.call("SetTime", t)
@@ -185,9 +167,6 @@ class Exchange:
     def _read(self, instance: Instance) -> Array:
         rates = self._exchange(instance, self._derivatives, np.zeros(self._layout.x.size))
         return np.concatenate([rates, self._layout.y.get(instance)])
-
-    def _signs(self, instance: Instance) -> Array:
-        return np.sign(self._exchange(instance, "GetEventIndicators", self._indicators))
 
     @staticmethod
     def _exchange(instance: Instance, function: str, values: Array) -> Array:

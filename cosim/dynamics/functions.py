@@ -18,6 +18,7 @@ from plantloop.dynamics.symbolic import Symbolic
 from plantloop.fmu.errors import InputError, SimulationError
 
 _MOST_SUBSTEPS = 1024
+_SUBSTEPS_TO_RULE_OUT_A_POINT = 32
 _STEP_TOLERANCE = 1e-6  # in nominal values
 
 
@@ -96,10 +97,9 @@ class CasadiFunctions:
         layout, exchange = self._layout, self._exchange
         random = np.random.default_rng(0)
         x, u = (
-            np.clip(
-                start + 0.1 * vector.scale(start) * random.uniform(-1, 1, (8, len(start))),
-                *vector.limits(),
-            ).T
+            np.column_stack(
+                [vector.scatter(start, 0.1 * vector.scale(start), random) for _ in range(8)]
+            )
             for vector, start in ((layout.x, exchange.x0), (layout.u, exchange.u0))
         )
         held = [u] if self._varying is None else [u, self.p0]
@@ -113,8 +113,10 @@ class CasadiFunctions:
         count, coarse = 1, ends(1)
         while count <= _MOST_SUBSTEPS:
             fine = ends(2 * count)
-            defined = np.isfinite(fine).all(axis=1)  # some points may lie outside the model's range
-            if defined.any() and np.allclose(coarse[defined], fine[defined], 1e-9, _STEP_TOLERANCE):
+            # A point may leave the model's range, but too long a substep looks just the same.
+            defined = np.isfinite(fine).all(axis=1)
+            trusted = defined.all() or (defined.any() and count >= _SUBSTEPS_TO_RULE_OUT_A_POINT)
+            if trusted and np.allclose(coarse[defined], fine[defined], 1e-9, _STEP_TOLERANCE):
                 return count
             count, coarse = 2 * count, fine
         raise SimulationError(

@@ -16,7 +16,8 @@ _AMPLITUDES = (1e-3, 1e-5, 1e-1)  # in nominal values: usual, very nonlinear, ve
 _LENGTHS = (512, 128, 48, 16)  # in periods; an unstable plant is linear for a short while only
 _HIGHEST_ORDER = 80
 _MOST_HANKEL_ROWS = 2048
-_EXCELLENT, _GOOD, _ACCEPTABLE = 1e-6, 1e-3, 0.05  # relative errors on the fresh input
+_MARGIN = 3.0  # by which a lower order may predict worse
+_EXCELLENT, _GOOD, _ACCEPTABLE = 1e-5, 1e-3, 0.05  # relative errors on the fresh input
 
 
 @dataclass(frozen=True)
@@ -123,25 +124,45 @@ def _realise(steps: Array, fresh: Array, check: Array) -> _Fit | None:
     A = left.T @ shifted @ right.T / np.outer(root, root)
     B = root[:, None] * right[:, :inputs] * np.append(np.ones(inputs - 1), drift_size)
     C = weights[:, None] * left[:outputs] * root
-    fits = []
+    # What superposition itself misses is noise or nonlinearity: no state should be spent on it.
+    floor = _error(_superposed(steps[:, :, :-1], fresh), check)
+    fits: list[_Fit] = []
     for n in range(1, rank + 1):
-        error = _error(A[:n, :n], B[:n, :-1], C[:, :n], fresh, check)
-        fits.append(_Fit(A[:n, :n], B[:n], C[:, :n], error))
-        if error <= _EXCELLENT:
+        adequate = fits and fits[-1].error <= _ACCEPTABLE
+        if adequate and _growing(A[:n, :n], length) > _growing(fits[-1].A, length):
+            break  # the powers of an unstable mode would pass for further ones
+        error = _error(_predicted(A[:n, :n], B[:n, :-1], C[:, :n], fresh), check)
+        fits.append(_Fit(A[:n, :n], B[:n], C[:, :n], max(error, floor)))
+        if error <= max(_EXCELLENT, _MARGIN * floor):
             break
-    enough = max(_EXCELLENT, 3 * min(fit.error for fit in fits))
-    enough = max(enough, min(_GOOD / 10, 100 * enough)) if enough <= _GOOD else enough
-    return next(fit for fit in fits if fit.error <= enough)
+    least = min(fit.error for fit in fits)
+    return next(fit for fit in fits if fit.error <= _MARGIN * least)
 
 
-def _error(A: Array, B: Array, C: Array, inputs: Array, measured: Array) -> float:
-    """The worst miss, relative to the largest response so far, so that growth hides nothing."""
-    predicted, x = np.empty_like(measured), np.zeros(len(A))
+def _growing(A: Array, length: int) -> int:
+    """Count the modes that grow tenfold in `length` periods."""
+    return int((np.abs(np.linalg.eigvals(A)) > 10 ** (1 / length)).sum())
+
+
+def _superposed(steps: Array, inputs: Array) -> Array:
+    changes = np.diff(inputs, axis=0, prepend=0)
+    return np.array(
+        [np.einsum("kij,kj->i", steps[k::-1], changes[: k + 1]) for k in range(len(steps))]
+    )
+
+
+def _predicted(A: Array, B: Array, C: Array, inputs: Array) -> Array:
+    states = inputs @ B.T
     with np.errstate(all="ignore"):
-        for k, push in enumerate(inputs @ B.T):
-            x = A @ x + push
-            predicted[k] = C @ x
-        size = np.maximum.accumulate(np.abs(measured))
-        size = np.maximum(size, size[len(size) // 8])
-        size = np.where(size > 0, size, np.where(size[-1] > 0, size[-1], np.inf))
+        for k in range(1, len(states)):
+            states[k] += A @ states[k - 1]
+        return states @ C.T
+
+
+def _error(predicted: Array, measured: Array) -> float:
+    """The worst miss, relative to the largest response so far, so that growth hides nothing."""
+    size = np.maximum.accumulate(np.abs(measured))
+    size = np.maximum(size, size[len(size) // 8])
+    size = np.where(size > 0, size, np.where(size[-1] > 0, size[-1], np.inf))
+    with np.errstate(all="ignore"):
         return float(np.nan_to_num(np.abs(predicted - measured) / size, nan=np.inf).max())

@@ -63,6 +63,10 @@ class Vector:
     def limits(self) -> tuple[Array, Array]:
         return self.attribute("minimum", -np.inf), self.attribute("maximum", np.inf)
 
+    def scatter(self, centre: Array, radius: Array, random: np.random.Generator) -> Array:
+        """Return random values around `centre`, within the limits."""
+        return np.clip(centre + radius * random.uniform(-1, 1, self.size), *self.limits())
+
 
 class Layout:
     """The vectors of one model. Without Model Exchange its states are out of reach."""
@@ -78,3 +82,4 @@ class Layout:
         self.p = Vector(
             (v for v in own if v.causality == "parameter"), f"a real parameter of {name}"
         )
+        self.results = [f"der({x})" for x in self.x.names.elements] + list(self.y.names.elements)

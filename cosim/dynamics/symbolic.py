@@ -1,4 +1,4 @@
-"""The symbolic form of a Modelica model: translated once, checked against its FMU, and cached."""
+"""The symbolic form of a Modelica model: translated once, and checked against its FMU."""
 
 import json
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import casadi as ca
 import numpy as np
+from numpy.typing import NDArray
 
 from plantloop.dynamics.exchange import Exchange, start_values
 from plantloop.dynamics.layout import REAL_TYPES, Layout
@@ -23,7 +24,7 @@ from plantloop.model import Model
 Point = tuple[float, Array, Array, Array]
 
 _SPREADS = (1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0)  # of the random points, in nominal values
-_POINTS_A_SPREAD = 4
+_POINTS_A_SPREAD = 2
 _FEWEST_POINTS = 4
 _TOLERANCE = 1e-6
 
@@ -52,31 +53,32 @@ class Symbolic:
 
 
 def symbolic_form(model: Model, layout: Layout, exchange: Exchange) -> Symbolic | str:
-    """Return the model's checked equations, or what prevents them."""
+    """Return the model's equations, checked with its present values, or what prevents them."""
+    try:
+        translation = _cached_translation(model)
+        _check(translation, layout, exchange)
+    except Unsupported as error:
+        return str(error)
+    return Symbolic(translation.function)
+
+
+def _cached_translation(model: Model) -> Translation:
     assert model.built
     request = _request(model, model.built.fmu)
 
-    def make(folder: Path) -> None:
-        folder.mkdir()
-        limit = None
+    def make(path: Path) -> None:
         try:
             translation = _translate(model, request)
-            _check(translation, layout, exchange)
-            (folder / "equations").write_text(translation.function.serialize())
+            entry = {**vars(translation), "function": translation.function.serialize()}
         except Unsupported as error:
-            limit = str(error)
-        (folder / "limit.json").write_text(json.dumps(limit))
+            entry = {"limit": str(error)}
+        path.write_text(json.dumps(entry))
 
     key = digest(model.built.key, json.dumps(request.held), ca.__version__, *_translator_sources())
-    folder = cached("dynamics", key, make)
-    if limit := json.loads((folder / "limit.json").read_text()):
-        return str(limit)
-    symbolic = Symbolic(ca.Function.deserialize((folder / "equations").read_text()))
-    # The cached check may have been made with other parameter values.
-    for point in _near_start(layout, exchange, _SPREADS[:1], 1):
-        if _disagreement(symbolic, exchange, point) not in (None, -1):
-            return "with these parameter values the equations disagree with the compiled model"
-    return symbolic
+    entry = json.loads(cached("dynamics", f"{key}.json", make).read_text())
+    if "limit" in entry:
+        raise Unsupported(entry["limit"])
+    return Translation(**{**entry, "function": ca.Function.deserialize(entry["function"])})
 
 
 def _translator_sources() -> list[bytes]:
@@ -119,51 +121,38 @@ def _translate(model: Model, request: Request) -> Translation:
 
 def _check(translation: Translation, layout: Layout, exchange: Exchange) -> None:
     """Raise `Unsupported` unless the translation and the FMU agree at random points."""
-    symbolic, compared = Symbolic(translation.function), 0
-    names = [f"der({name})" for name in layout.x.names.elements] + list(layout.y.names.elements)
-    for point in _near_start(layout, exchange, _SPREADS, _POINTS_A_SPREAD):
-        row = _disagreement(symbolic, exchange, point)
-        if row is None:
-            compared += 1
-        elif row >= 0 and translation.iterated:
-            what = "a nonlinear equation that Newton's method does not solve from its start value"
-            raise Unsupported(what, translation.iterated[0])
-        elif row >= 0:
-            what = f"the equations and the compiled model disagree on {names[row]}"
-            raise Unsupported(what, translation.declared[row])
-    if compared < _FEWEST_POINTS:
+    answers = []
+    for point in _near_start(layout, exchange):
+        with suppress(SimulationError):  # an assert may exclude the point
+            if np.isfinite(expected := exchange.evaluate(*point)).all():
+                answers.append((point, expected))
+    if len(answers) < _FEWEST_POINTS:
         raise Unsupported("the compiled model fails near its start, so nothing can be checked")
+    symbolic = Symbolic(translation.function)
+    wrong = np.flatnonzero(np.any([_differs(symbolic, *answer) for answer in answers], axis=0))
+    if len(wrong) and translation.iterated:
+        what = "a nonlinear equation that Newton's method does not solve from its start value"
+        raise Unsupported(what, translation.iterated[0])
+    if len(wrong):
+        what = f"the equations and the compiled model disagree on {layout.results[wrong[0]]}"
+        raise Unsupported(what, translation.declared[wrong[0]])
 
 
-def _near_start(
-    layout: Layout, exchange: Exchange, spreads: tuple[float, ...], count: int
-) -> Iterator[Point]:
-    """Yield seeded points within the bounds. Every second one has other parameters too."""
-    random = np.random.default_rng(0)
-    for spread in spreads:
-        for k in range(count):
-            x, u, p = (
-                np.clip(start + size * random.uniform(-1, 1, len(start)), *vector.limits())
-                for vector, start, size in (
-                    (layout.x, exchange.x0, spread * layout.x.scale(exchange.x0)),
-                    (layout.u, exchange.u0, spread * layout.u.scale(exchange.u0)),
-                    (layout.p, exchange.p0, k % 2 * 0.05 * np.abs(exchange.p0)),
-                )
-            )
+def _near_start(layout: Layout, exchange: Exchange) -> Iterator[Point]:
+    """Yield seeded points within the bounds; half of them with other parameter values."""
+    random, x0, u0, p0 = np.random.default_rng(0), exchange.x0, exchange.u0, exchange.p0
+    for p in (layout.p.scatter(p0, 0.05 * np.abs(p0), random), p0):
+        for spread in np.repeat(_SPREADS, _POINTS_A_SPREAD):
+            x = layout.x.scatter(x0, spread * layout.x.scale(x0), random)
+            u = layout.u.scatter(u0, spread * layout.u.scale(u0), random)
             yield 10 * spread * random.uniform(), x, u, p
 
 
-def _disagreement(symbolic: Symbolic, exchange: Exchange, point: Point) -> int | None:
-    """Return the first result that differs; None if none does; −1 if the FMU has no answer."""
-    with suppress(SimulationError):
-        expected = exchange.evaluate(*point)
-        if np.isfinite(expected).all():
-            t, x, u, p = point
-            found = symbolic.evaluate(*point)
-            # Where large terms cancel, rounding is as large as the effect of nudging the point.
-            nudge = 1 + 1e-10 * np.random.default_rng(0).uniform(0.5, 1, len(x) + len(u))
-            moved = symbolic.evaluate(t, x * nudge[: len(x)], u * nudge[len(x) :], p)
-            allowed = _TOLERANCE * np.abs(expected) + np.abs(moved - found) + 1e-13
-            wrong = np.flatnonzero(~(np.abs(found - expected) <= allowed))
-            return int(wrong[0]) if len(wrong) else None
-    return -1
+def _differs(symbolic: Symbolic, point: Point, expected: Array) -> NDArray[np.bool_]:
+    t, x, u, p = point
+    found = symbolic.evaluate(*point)
+    # Where large terms cancel, allow for the effect of a tiny change of the point.
+    nudge = 1 + 1e-10 * np.random.default_rng(0).uniform(0.5, 1, len(x) + len(u))
+    moved = symbolic.evaluate(t, x * nudge[: len(x)], u * nudge[len(x) :], p)
+    allowed = _TOLERANCE * np.abs(expected) + np.nan_to_num(np.abs(moved - found)) + 1e-13
+    return ~(np.abs(found - expected) <= allowed)

@@ -208,10 +208,9 @@ class Dynamics:
         arguments, n = self._arguments(point.t, point.x, point.u), len(self.x0)
         results, slopes = self._equations.evaluate(*arguments), self._equations.jacobian(*arguments)
         if not np.isfinite(table := np.column_stack([slopes, results])).all():
-            names = [f"der({state})" for state in self.states.elements] + [*self.outputs.elements]
-            row = np.argwhere(~np.isfinite(table))[0, 0]
+            culprit = self._layout.results[np.argwhere(~np.isfinite(table))[0, 0]]
             raise SimulationError(
-                f"{self.name} cannot be linearised at this point: {names[row]} or its slope is not "
+                f"{self.name} cannot be linearised at this point: {culprit} or its slope is not "
                 "finite there. Choose another operating point, or other start values."
             )
         A, B, C, D = slopes[:n, :n], slopes[:n, n:], slopes[n:, :n], slopes[n:, n:]

@@ -38,10 +38,6 @@ def translate(graph: Graph, request: Request) -> Translation:
     u, p = ([ca.SX.sym(name) for name in names] for names in (request.inputs, request.parameters))
     given = dict(zip([*request.inputs, *request.parameters], u + p, strict=True))
     system = System(graph, {**request.held, **given})
-    results_named = [*request.states, *request.outputs]
-    if strange := [name for name in results_named if name not in system.elements]:
-        raise Unsupported(f"the FMU's variable {strange[0]!r}, which is not in the source")
-
     chains = system.chains()
     equations = list(system.equations())
     if len(equations) != len(chains):
@@ -55,7 +51,8 @@ def translate(graph: Graph, request: Request) -> Translation:
     states = set(request.states)
     unknowns = [s for name, chain in chains.items() for s in chain[name in states :]]
     if len(unknowns) != len(equations) or any(len(chains.get(name, ())) < 2 for name in states):
-        raise Unsupported("the compiler's choice of states")
+        constraint = graph.where(equations[-1][1]) if len(equations) > len(chains) else None
+        raise Unsupported("states that the compiler has replaced by others", constraint)
     x = [chains[name][0] for name in request.states]
     if calculated := system.calculated_at_start():
         equations += _parameter_equations(system, calculated, [*x, *u, *unknowns, system.t])
@@ -73,7 +70,8 @@ def translate(graph: Graph, request: Request) -> Translation:
         ["t", "x", "u", "p", "width"],
         ["xdot", "y"],
     )
-    return Translation(function, [system.declared(name) for name in results_named], iterated)
+    declared = [system.declared(name) for name in [*request.states, *request.outputs]]
+    return Translation(function, declared, iterated)
 
 
 def _solve(
