@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from plantloop.fmu.description import Description
 from plantloop.fmu.errors import InputError, listing
+from plantloop.renaming import NameMap, renamed
 from plantloop.ssp.documents import Element, children, number, tag
 
 OURS = "org.plantloop"
 
 # A package may set these and no others: it must not name Python code or files elsewhere.
-SCENARIO_KEYS = ("step", "seed", "record", "record_interval", "coupling", "changes", "metrics")
+SCENARIO_KEYS = ("step", "seed", "record", "record_interval", "coupling", "metrics", "lone")
 COMPONENT_KEYS = ("solver", "solver_step", "tolerance", "event_mode", "period", "names")
 
 _STEP_ATTRIBUTES = ("stepSize", "baseStepSize", "maximumStepSize")
@@ -29,6 +31,16 @@ def our_keys(owner: Element, allowed: tuple[str, ...]) -> dict[str, Any]:
                 raise InputError(f"{place} cannot set {listing(sorted(map(str, others)))}.")
             return keys
     return {}
+
+
+def scenario_names(description: Description, names: NameMap) -> dict[str, str]:
+    """Return what a scenario calls an FMU's variables and elements, given its key `names`."""
+    variables = renamed(description, names)[1] if names else {}
+    return {
+        own: name
+        for old, new in variables.items()
+        for own, name in zip([old.name, *old.elements], [new.name, *new.elements], strict=True)
+    }
 
 
 def annotated_step(owner: Element) -> float | None:

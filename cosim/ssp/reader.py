@@ -7,7 +7,6 @@ from plantloop.components import ModelComponent, TableComponent
 from plantloop.faults import blaming
 from plantloop.fmu.errors import InputError
 from plantloop.lone import DEFAULT_STEPS
-from plantloop.renaming import renamed
 from plantloop.scenario import Connection, Scenario
 from plantloop.ssp.annotations import (
     COMPONENT_KEYS,
@@ -15,8 +14,9 @@ from plantloop.ssp.annotations import (
     annotated_step,
     omsimulator_master,
     our_keys,
+    scenario_names,
 )
-from plantloop.ssp.documents import children, number
+from plantloop.ssp.documents import Element, children, number
 from plantloop.ssp.flatten import Flat
 from plantloop.ssp.structure import Part, Port, Structure
 from plantloop.timing import last_instant
@@ -34,13 +34,16 @@ def read_ssp(path: str | Path) -> Scenario:
         structure = Structure(path)
         flat = Flat(structure)
         names = _names([part for part in structure.parts if part.fmu or part.table])
-        masters = {part.path: omsimulator_master(part.element) for part in structure.parts}
+        ours = our_keys(_default_experiment(structure), SCENARIO_KEYS)
+        masters = {p.path: None if ours else omsimulator_master(p.element) for p in structure.parts}
         components: dict[str, Any] = {}
-        aliases = {}
+        aliases: dict[Part, dict[str, str]] = {}
         for part, name in names.items():
             with blaming(f"Component {name!r}"):
-                components[name] = _component(part, flat.parameters[part], masters[part.path[:-1]])
-                aliases[part] = _aliases(part, components[name])
+                given = _component(part, flat.parameters[part], masters.get(part.path[:-1]))
+                components[name], aliases[part] = given, {}
+                if part.fmu and isinstance(given, ModelComponent):
+                    aliases[part] = scenario_names(part.fmu.description, given.names)
 
         def signal(port: Port) -> str:
             return f"{names[port.part]}.{aliases[port.part].get(port.name, port.name)}"
@@ -50,10 +53,10 @@ def read_ssp(path: str | Path) -> Scenario:
             folder=path.resolve() if path.is_dir() else path.resolve().parent,
             components=components,
             connect={
-                signal(w.target): Connection(**{"from": signal(w.source)}, **w.keys)
+                signal(w.target): Connection(**w.keys | {"from": signal(w.source)})
                 for w in flat.wires
             },
-            **_experiment(structure),
+            **_experiment(structure, ours),
         )
 
 
@@ -62,7 +65,7 @@ def _names(parts: list[Part]) -> dict[Part, str]:
         raise InputError("The system has no components.")
     taken: dict[str, Part] = {}
     for part in parts:
-        name = part.name
+        name = str(_our_keys(part).get("name", part.name) if len(part.path) == 1 else part.name)
         while name in taken:  # SSP lets "a.b" stand beside a system "a" that holds "b"
             name += "_"
         taken[name] = part
@@ -83,33 +86,31 @@ def _component(
     offered = master if master in part.fmu.description.interfaces else None
     keys = {"parameters": parameters, "interface": _INTERFACES[implementation] or offered}
     given: dict[str, Any] = {key: value for key, value in keys.items() if value}
-    return ModelComponent(model=part.fmu.path, **given, **our_keys(part.element, COMPONENT_KEYS))
+    given |= {key: value for key, value in _our_keys(part).items() if key != "name"}
+    return ModelComponent(model=part.fmu.path, **given)
 
 
-def _aliases(part: Part, component: ModelComponent | TableComponent) -> dict[str, str]:
-    """Return what the scenario calls the FMU's elements, where it has names of its own."""
-    if not (part.fmu and isinstance(component, ModelComponent) and component.names):
-        return {}
-    _, variables = renamed(part.fmu.description, component.names)
-    return {
-        own: name
-        for old, new in variables.items()
-        for own, name in zip([old.name, *old.elements], [new.name, *new.elements], strict=True)
-    }
+def _our_keys(part: Part) -> dict[str, Any]:
+    return our_keys(part.element, ("name", *COMPONENT_KEYS))
 
 
-def _experiment(structure: Structure) -> dict[str, Any]:
+def _default_experiment(structure: Structure) -> Element:
+    """Return it, or else the root, which has none of its attributes."""
+    root = structure.document.root
+    return next(children(root, "DefaultExperiment"), root)
+
+
+def _experiment(structure: Structure, ours: dict[str, Any]) -> dict[str, Any]:
     """Take the times from the system, then from its FMUs; the run ends on a whole step."""
-    root, top = structure.document.root, structure.parts[0].element
-    default = next(children(root, "DefaultExperiment"), root)
+    default, top = _default_experiment(structure), structure.parts[0].element
     experiments = [part.fmu.description.experiment for part in structure.parts if part.fmu]
     start = number(default, "startTime", 0)
     stops = [each.stop for each in experiments if each.stop and each.stop > start]
     stop = number(default, "stopTime", max(stops, default=start + 1))
     if stop <= start:
         raise InputError(f"stopTime ({stop:g}) must come after startTime ({start:g}).")
-    if keys := our_keys(default, SCENARIO_KEYS):
-        return {"start": start, "stop": stop, **keys}
+    if ours:
+        return {"start": start, "stop": stop, **ours}
     step = (
         annotated_step(default)
         or min(filter(None, (annotated_step(p.element) for p in structure.parts)), default=None)
@@ -117,7 +118,7 @@ def _experiment(structure: Structure) -> dict[str, Any]:
         or (stop - start) / DEFAULT_STEPS
     )
     step = min(step, stop - start)
-    keys = {"start": start, "stop": last_instant(start, stop, step), "step": step}
+    keys: dict[str, Any] = {"start": start, "stop": last_instant(start, stop, step), "step": step}
     if omsimulator_master(top) == "cs":
         keys["coupling"] = {"method": "jacobi"}  # as OMSimulator steps
     return keys
