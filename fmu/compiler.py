@@ -32,7 +32,10 @@ _SUFFIXES = {"linux": ".so", "windows": ".dll", "darwin": ".dylib"}
 _FMI2_FOLDERS = {"linux": "linux64", "windows": "win64", "darwin": "darwin64"}
 
 # No fused multiply-add, so that results do not depend on the processor or the optimisation level.
-_FLAGS = ("-fPIC", "-g0", "-w", "-fno-sanitize=undefined", "-ffp-contract=off", "-fno-math-errno")
+_FLAGS = (
+    *("-fPIC", "-g0", "-w", "-ffp-contract=off", "-fno-math-errno"),
+    *("-fno-sanitize=undefined", "-fno-stack-protector", "-fomit-frame-pointer", "-fno-plt"),
+)
 
 # The optimiser's time grows faster than a function's length, and in step with a file's.
 _MOST_OPTIMISED_IN_FUNCTION = 3_000  # statements

@@ -1,11 +1,19 @@
 """Complete rumoca's model description: units, experiment, dependencies, honest abilities."""
 
+import math
 from collections.abc import Mapping, Set
 
 from lxml import etree
 
 from plantloop.fmu.modelica.dae import Dae, Declared
-from plantloop.fmu.modelica.model_structure import Element, add_dependencies, mark_calculated, typed
+from plantloop.fmu.modelica.model_structure import (
+    Element,
+    add_dependencies,
+    mark_calculated,
+    numbered,
+    state_numbers,
+    typed,
+)
 from plantloop.fmu.modelica.modifiers import array_name
 from plantloop.fmu.modelica.outline import EXPERIMENT_SETTINGS, Class
 from plantloop.fmu.units import BASE_UNITS, conversion, parse_unit
@@ -34,6 +42,17 @@ def complete_description(text: str, model: Class, dae: Dae, folded: Set[str]) ->
     add_dependencies(root, dae)
     etree.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + etree.tostring(root, encoding="unicode")
+
+
+def state_nominals(text: str) -> list[float]:
+    """Return the nominal size of each element of the state vector."""
+    root = etree.fromstring(text.encode())
+    variables = numbered(root)
+    nominals = []
+    for state in (variables[number] for number in state_numbers(root)):
+        size = math.prod(int(axis.get("start", 1)) for axis in state.iter("Dimension"))
+        nominals += [abs(float(typed(state).get("nominal", 1))) or 1.0] * size
+    return nominals
 
 
 def _add_experiment(root: Element, experiment: Mapping[str, float]) -> None:

@@ -8,14 +8,16 @@ from pathlib import Path
 from plantloop.fmu.compiler import binary_folder, compile_library, library_suffix
 from plantloop.fmu.modelica.dae import Dae
 from plantloop.fmu.modelica.folding import folded_parameters
-from plantloop.fmu.modelica.model_description import complete_description
+from plantloop.fmu.modelica.model_description import complete_description, state_nominals
 from plantloop.fmu.modelica.modifiers import WRAPPER, Parameter
 from plantloop.fmu.modelica.project import Project
 from plantloop.fmu.modelica.rumoca_errors import explain_generation
 from plantloop.fmu.modelica.rumoca_model import Loaded, translate
+from plantloop.fmu.modelica.runtime_repairs import repair
 from plantloop.fmu.packaging import pack
 
 _DESCRIPTION = "modelDescription.xml"
+_RUNTIME = "sources/model.c"
 
 
 def survey(project: Project, modifiers: Mapping[str, str]) -> dict[str, Parameter]:
@@ -50,6 +52,9 @@ def write_fmu(
     dae = Dae(loaded.model.to_dict("dae"))
     folded = folded_parameters(dae, loaded.model.to_dict("flat"))
     files[_DESCRIPTION] = complete_description(files[_DESCRIPTION], model, dae, folded)
+    has_reinit = any("reinitialize" in action["kind"] for action in dae.storage["event_actions"])
+    nominals = state_nominals(files[_DESCRIPTION])
+    files[_RUNTIME] = repair(files[_RUNTIME], fmi, nominals, has_reinit)
 
     folder = path.with_suffix("")
     for name, text in files.items():
