@@ -26,7 +26,8 @@ _loading = threading.Lock()
 
 def compile_block(traced: Traced) -> CompiledBlock:
     """Compile and load a block. Blocks that differ only in weights or first state share code."""
-    key = digest(_FORMAT, casadi.__version__, PLATFORM, _serialised(traced.function))
+    _refuse_foreign_calls(traced.function)
+    key = digest(_FORMAT, casadi.__version__, PLATFORM, traced.function.serialize())
     path = cached("blocks", key + library_suffix(), lambda draft: _build(traced.function, draft))
     with _loading:
         if path not in _loaded:
@@ -42,28 +43,23 @@ def compile_block(traced: Traced) -> CompiledBlock:
     )
 
 
-def c_source(function: casadi.Function) -> tuple[str, casadi.Function]:
-    """Return C that defines `block`, and the function that it was made from, for its work space.
-
-    The C needs only the standard library, and holds none of the block's names.
-    """
-    _serialised(function)
-    function = _unrolled(function)
+def c_source(function: casadi.Function) -> str:
+    """Return C that defines `block`. It needs only the standard library."""
+    _refuse_foreign_calls(function)
     generator = casadi.CodeGenerator("law", {"verbose": False})
-    generator.add(function)
+    generator.add(_unrolled(function))
     source: str = generator.dump()
     if foreign := re.search(r"#error .* for (\w+)|#include <(\w+)/", source):
         raise _not_compilable(foreign[1] or foreign[2])
-    return source, function
+    return source
 
 
-def _serialised(function: casadi.Function) -> str:
+def _refuse_foreign_calls(function: casadi.Function) -> None:
     for part in function.find_functions():
         if part.class_name() == "CallbackInternal":
             raise _not_compilable("a casadi.Callback, which is Python")
         if part.is_a("Nlpsol") and part.class_name() != "Sqpmethod":
             raise _not_compilable(f"the solver {part.class_name().removesuffix('Interface')}")
-    return str(function.serialize())
 
 
 def _not_compilable(culprit: str) -> InputError:
@@ -85,7 +81,7 @@ def _unrolled(function: casadi.Function) -> casadi.Function:
 
 def _build(function: casadi.Function, library: Path) -> None:
     source = library.with_suffix(".c")
-    source.write_text(c_source(function)[0], encoding="utf-8")
+    source.write_text(c_source(function), encoding="utf-8")
     compile_library([source], library)
 
 

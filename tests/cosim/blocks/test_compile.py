@@ -106,7 +106,7 @@ def test_a_large_network_stays_short_code():
     stepper = Stepper(block)
     expected = np.sum(layers["B"] @ np.tanh(layers["A"] @ [0.3, -0.2]))
     assert stepper(0, [0.3, -0.2])[0] == pytest.approx(expected)
-    assert c_source(stepper.traced.function)[0].count("\n") < 1000
+    assert c_source(stepper.traced.function).count("\n") < 1000
 
 
 def test_a_linear_solve_compiles():
