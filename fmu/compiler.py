@@ -37,9 +37,12 @@ _FLAGS = (
     *("-fno-sanitize=undefined", "-fno-stack-protector", "-fomit-frame-pointer", "-fno-plt"),
 )
 
-# The optimiser's time grows faster than a function's length, and in step with a file's.
-_MOST_OPTIMISED_IN_FUNCTION = 3_000  # statements
+# The optimiser's time grows much faster than a function's length. Sizes are in statements.
+_LOOP_SIZE = 15  # since it unrolls them
+_LARGEST_OPTIMISED_FUNCTION = 3_000
 _MOST_OPTIMISED_IN_FILE = 40_000
+_LARGEST_SKIPPED_FUNCTION = 30_000  # even leaving a function alone is slow beyond this
+_END_OF_FUNCTION = b"\n}"
 
 
 class CompilerError(SimulationError):
@@ -67,7 +70,7 @@ def compile_library(
 ) -> None:
     """Compile C files into a shared library, with strict floating-point arithmetic.
 
-    A file is optimised unless it is so large that the optimiser would stall.
+    Each function is optimised, unless it is so large that the optimiser would stall.
 
     Parameters
     ----------
@@ -86,8 +89,8 @@ def compile_library(
         scratch = Path(folder).resolve()
         objects = [f"{index}.o" for index in range(len(sources))]
         for source, name in zip(sources, objects, strict=True):
-            level = _optimisation(source)
-            _zig([*target, level, *options, "-c", str(source.resolve()), "-o", name], scratch)
+            plan = _plan(source.resolve(), scratch / source.name)
+            _zig([*target, *plan, *options, "-o", name], scratch)
         _zig([*target, "-O2", "-shared", "-s", *objects, "-lm", "-o", output.name], scratch)
         (scratch / output.name).replace(output)
 
@@ -99,11 +102,25 @@ def _checked(platform: str | None) -> str:
     return chosen
 
 
-def _optimisation(source: Path) -> str:
-    """Choose a level by counting statements; generated functions end with a brace in column one."""
-    statements = [function.count(b";") for function in source.read_bytes().split(b"\n}")]
-    too_long = max(statements) > _MOST_OPTIMISED_IN_FUNCTION
-    return "-O0" if too_long or sum(statements) > _MOST_OPTIMISED_IN_FILE else "-O2"
+def _plan(source: Path, copy: Path) -> list[str]:
+    """Return the arguments that compile a file, with its largest functions left unoptimised.
+
+    Functions are taken to end with a brace in the first column, as generated ones do.
+    """
+    functions = source.read_bytes().split(_END_OF_FUNCTION)
+    sizes = [text.count(b";") + _LOOP_SIZE * text.count(b"for (") for text in functions]
+    if max(sizes) > _LARGEST_SKIPPED_FUNCTION:
+        return ["-O0", "-c", str(source)]
+    if max(sizes) <= _LARGEST_OPTIMISED_FUNCTION and sum(sizes) <= _MOST_OPTIMISED_IN_FILE:
+        return ["-O2", "-c", str(source)]
+    total = 0
+    for index in sorted(range(len(sizes)), key=sizes.__getitem__):
+        total += sizes[index]
+        skip = sizes[index] > _LARGEST_OPTIMISED_FUNCTION or total > _MOST_OPTIMISED_IN_FILE
+        pragma = b'_Pragma("clang optimize %s")' % (b"off" if skip else b"on")
+        functions[index] = pragma + functions[index]
+    copy.write_bytes(_END_OF_FUNCTION.join(functions))
+    return ["-O2", f"-I{source.parent}", "-c", str(copy)]
 
 
 def _package_folder(name: str) -> Path:
