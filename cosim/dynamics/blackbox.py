@@ -23,8 +23,8 @@ _FALLBACK_STEP = 0.01
 class Run:
     """One simulation from the start. Outputs are only read after a step."""
 
-    def __init__(self, instance: Instance, layout: Layout) -> None:
-        self._instance, self._layout = instance, layout
+    def __init__(self, instance: Instance, layout: Layout, u0: Array) -> None:
+        self._instance, self._layout, self._u0 = instance, layout, u0
         self._t = 0.0
         fmi3 = instance.fmu.description.fmi == 3
         self._answers = [np.zeros(1) for _ in range(4 * fmi3)]  # event, terminate, early, time
@@ -44,7 +44,8 @@ class Run:
         """Hold `u` over windows of doubling length until the outputs rest, and return them."""
         variable = self._instance.fmu.description.interfaces["cs"].variable_step
         count, motion, before = _WINDOW, np.zeros(len(self.y)), np.full(len(self.y), np.inf)
-        for window in range(_MOST_WINDOWS if variable else _MOST_FIXED_WINDOWS):
+        windows = _MOST_WINDOWS if variable else _MOST_FIXED_WINDOWS
+        for window in range(1, windows + 1):
             outputs = np.array([self.y, *(self.step(u, step) for _ in range(count))])
             if not np.isfinite(outputs).all():
                 break
@@ -53,7 +54,9 @@ class Run:
             size = self._layout.y.scale(self.y)
             # The FMU's own solver leaves a ripple that no waiting removes.
             ripple = (moved <= _AT_REST * size) & (moved <= 1.5 * before)
-            if window + 1 >= _FEWEST_WINDOWS and (ripple | (moved <= _AT_REST * motion)).all():
+            resting = (ripple | (moved <= _AT_REST * motion)).all()
+            dead_time = not motion.any() and not np.array_equal(u, self._u0)
+            if resting and window >= (windows if dead_time else _FEWEST_WINDOWS):
                 return self.y
             before = moved
             step, count = (2 * step, count) if variable else (step, 2 * count)
@@ -86,7 +89,7 @@ class BlackBox:
             with self._model.instantiate("cs") as instance:
                 self._model.enter_initialization(instance, 0.0, FAR_FUTURE)
                 instance.exit_initialization()
-                yield Run(instance, self.layout)
+                yield Run(instance, self.layout, self.u0)
         except FmiError as error:
             raise SimulationError(f"Simulating {self.name} failed: {error}.") from error
 

@@ -45,6 +45,7 @@ class Exchange:
         self._directional: bool | None = None  # not tried yet
         self._instance: Instance | None = None
         self.u0, self.p0 = start_values(model, layout)
+        self._start, self._p, self._had_event, self._next_event = 0.0, self.p0, False, math.inf
         try:
             instance = self._restart(self.p0)
             self.x0 = self._exchange(instance, "GetContinuousStates", np.zeros(layout.x.size))
@@ -165,8 +166,9 @@ class Exchange:
             self._layout.u.set(instance, u)
 
     def _read(self, instance: Instance) -> Array:
+        y = self._layout.y.get(instance)  # OpenModelica's are stale once derivatives have been read
         rates = self._exchange(instance, self._derivatives, np.zeros(self._layout.x.size))
-        return np.concatenate([rates, self._layout.y.get(instance)])
+        return np.concatenate([rates, y])
 
     @staticmethod
     def _exchange(instance: Instance, function: str, values: Array) -> Array:

@@ -1,6 +1,8 @@
 """Which of an FMU's variables make up the vectors x, u, y and p."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -75,7 +77,7 @@ class Layout:
         variables = description.variables
         own = [v for v in variables.values() if v.alias_of is None]
         pairs = description.states if "me" in description.interfaces else ()
-        self.x = Vector((variables[state] for state, _ in pairs), f"a state of {name}")
+        self.x = Vector((_state(variables, state) for state, _ in pairs), f"a state of {name}")
         self.rates = Vector((variables[rate] for _, rate in pairs), f"a derivative of {name}")
         self.u = Vector((v for v in own if v.causality == "input"), f"a real input of {name}")
         self.y = Vector(description.outputs, f"a real output of {name}")
@@ -83,3 +85,9 @@ class Layout:
             (v for v in own if v.causality == "parameter"), f"a real parameter of {name}"
         )
         self.results = [f"der({x})" for x in self.x.names.elements] + list(self.y.names.elements)
+
+
+def _state(variables: Mapping[str, Variable], name: str) -> Variable:
+    """OpenModelica gives a state that is also an output a made-up name. Use the output's."""
+    output = variables.get(re.sub(r"(_D_|\$)outputAlias_", "", name), variables[name])
+    return replace(output, reference=variables[name].reference)

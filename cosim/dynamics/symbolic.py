@@ -90,7 +90,7 @@ def _request(model: Model, fmu: Path) -> Request:
     """Ask by the model's own names, which a scenario may have replaced."""
     original = open_fmu(fmu).description
     layout = Layout(original, model.name)
-    held = {}
+    held: dict[str, float] = {}
     for own, variable in zip(
         original.variables.values(), model.description.variables.values(), strict=True
     ):
@@ -155,4 +155,4 @@ def _differs(symbolic: Symbolic, point: Point, expected: Array) -> NDArray[np.bo
     nudge = 1 + 1e-10 * np.random.default_rng(0).uniform(0.5, 1, len(x) + len(u))
     moved = symbolic.evaluate(t, x * nudge[: len(x)], u * nudge[len(x) :], p)
     allowed = _TOLERANCE * np.abs(expected) + np.nan_to_num(np.abs(moved - found)) + 1e-13
-    return ~(np.abs(found - expected) <= allowed)
+    return np.asarray(~(np.abs(found - expected) <= allowed))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from plantloop.fmu.symbolic.graph import Unsupported
 from plantloop.fmu.symbolic.scalars import Operation, Scalar, choose, folded, is_number
 
-Value = NDArray[np.object_]  # a scalar has no dimensions
+Value = NDArray[Any]  # of objects; a scalar has no dimensions
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def stack(values: Sequence[Value], shape: tuple[int, ...]) -> Value:
 def whole_number(value: Value) -> int:
     if not is_number(value.item()):
         raise Unsupported("a size or range that changes during the run")
-    return round(value.item())
+    return round(float(value.item()))
 
 
 def product(a: Value, b: Value) -> Value:

@@ -14,7 +14,7 @@ Estimate = Callable[[ca.SX], float]
 _LARGEST_DENSE_BLOCK = 60
 _LARGEST_NONLINEAR_BLOCK = 12
 _NEWTON_STEPS = 24
-_NEWTON_TOLERANCE = 1e-9
+_NEWTON_RELATIVE, _NEWTON_ABSOLUTE = 1e-9, 1e-11
 _PIVOT_THRESHOLD = 0.1
 _SUMS = (ca.OP_ADD, ca.OP_SUB, ca.OP_NEG, ca.OP_TWICE)
 
@@ -147,5 +147,5 @@ def _newton(residual: ca.SX, unknown: ca.SX, guess: ca.SX) -> ca.SX:
     for _ in range(_NEWTON_STEPS):
         change = ca.substitute(step, unknown, guess)
         guess = guess - change
-    converged = ca.norm_1(change) <= _NEWTON_TOLERANCE * (ca.norm_1(guess) + _NEWTON_TOLERANCE)
+    converged = ca.norm_1(change) <= _NEWTON_RELATIVE * ca.norm_1(guess) + _NEWTON_ABSOLUTE
     return guess + ca.if_else(converged, 0.0, math.nan)

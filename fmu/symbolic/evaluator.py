@@ -43,15 +43,20 @@ class Scope:
 class Evaluator:
     """Turns nodes into arrays of expressions. Loops are unrolled and functions inlined.
 
-    `coordinate(kind, data, node)` gives the value of time or of a model's variable.
+    `coordinate(kind, data, node)` gives the value of time or of a model's variable. Corners are
+    rounded over `width`, but not between operands for which `constant(*operands)` holds.
     """
 
     def __init__(
-        self, graph: Graph, coordinate: Callable[[str, Json, Node], Value], width: Scalar
+        self,
+        graph: Graph,
+        coordinate: Callable[[str, Json, Node], Value],
+        width: Scalar,
+        constant: Callable[..., bool] = lambda *_: False,
     ) -> None:
         self.graph = graph
         self._coordinate = coordinate
-        self._width = width
+        self._width = lambda *operands: 0.0 if constant(*operands) else width
         self._shared: dict[int, Value] = {}
         self._iterations = 0
 
@@ -86,7 +91,10 @@ class Evaluator:
     def _result(self, number: int, stored: Value) -> Value:
         """A call is stored as the record of all its outputs, which later nodes may share."""
         node = self.graph.nodes[number]
-        return stored.item().fields[node.data["output"]] if node.kind == "call" else stored
+        if node.kind != "call":
+            return stored
+        outputs: Record = stored.item()
+        return outputs.fields[int(node.data["output"])]
 
     def _located(self, number: int, stored: list[Value], scope: Scope) -> Value:
         node = self.graph.nodes[number]
@@ -108,7 +116,7 @@ class Evaluator:
             case "coordinate":
                 return self._variable(node, scope)
             case "function_value":
-                return scope.variables[data["value"]]
+                return scope.variables[int(data["value"])]
             case "unary" | "binary":
                 return self._operator(data["operator"], operands, scope)
             case "builtin" | "runtime_quotient_owner":
@@ -144,7 +152,7 @@ class Evaluator:
         if kind == "binder":
             return scalar(float(scope.indices[data["domain"]][data["ordinal"]]))
         if kind == "function_parameter":
-            return scope.arguments[data["ordinal"]]
+            return scope.arguments[int(data["ordinal"])]
         return self._coordinate(kind, data, node)
 
     def _apply(self, name: str, scope: Scope, *operands: Scalar) -> Scalar:

@@ -74,13 +74,15 @@ OPERATIONS: dict[str, Operation] = {
 # The operand that can make an operation or its slope infinite or NaN.
 _FRAGILE = {"divide": 1, "power": 0, "sqrt": 0, "log": 0, "log10": 0, "asin": 0, "acos": 0}
 _HARMLESS = 0.5
+_KEEP_WHOLE = (ca.OP_ADD, ca.OP_SUB, ca.OP_MUL, ca.OP_NEG, ca.OP_TWICE, ca.OP_FMIN, ca.OP_FMAX)
 
 
-def apply(name: str, operands: tuple[Scalar, ...], active: Scalar, width: Scalar) -> Scalar:
+def apply(name: str, operands: tuple[Scalar, ...], active: Scalar, width: Operation) -> Scalar:
     """Apply an operation inside a branch that is taken where `active` holds.
 
     In a branch that is not taken, a fragile operand is replaced: reverse-mode differentiation
-    would multiply its NaN by zero and spoil the gradient. Where `width` > 0, corners are rounded.
+    would multiply its NaN by zero and spoil the gradient. Corners are rounded where
+    `width(*operands)` is positive, but not between whole numbers, which may be subscripts.
     """
     if all(map(is_number, operands)):
         return float(OPERATIONS[name](*operands))
@@ -89,9 +91,26 @@ def apply(name: str, operands: tuple[Scalar, ...], active: Scalar, width: Scalar
         safe[_FRAGILE[name]] = choose(active, safe[_FRAGILE[name]], _HARMLESS)
         operands = tuple(safe)
     exact = OPERATIONS[name](*operands)
-    if name in _ROUNDED:
-        return ca.if_else(width > 0, _ROUNDED[name](width, *operands), exact)
+    if name in _ROUNDED and not all(map(_is_whole, operands)):
+        radius = width(*operands)
+        return choose(radius > 0, _ROUNDED[name](radius, *operands), exact)
     return folded(exact)
+
+
+def _is_whole(value: Scalar) -> bool:
+    pending, seen = [ca.SX(value)], set()
+    while pending:
+        part = pending.pop()
+        if part.element_hash() in seen:
+            continue
+        seen.add(part.element_hash())
+        if part.op() == ca.OP_IF_ELSE_ZERO:
+            pending.append(part.dep(1))
+        elif part.op() in _KEEP_WHOLE:
+            pending += map(part.dep, range(part.n_dep()))
+        elif part.op() not in (ca.OP_FLOOR, ca.OP_CEIL) and not part.is_integer():
+            return False
+    return True
 
 
 def _fillet(width: Scalar, gap: Scalar) -> Scalar:

@@ -27,10 +27,10 @@ class System:
     def __init__(self, graph: Graph, given: Mapping[str, Scalar]) -> None:
         self.graph = graph
         self.t, self.width = ca.SX.sym("t"), ca.SX.sym("width")
-        # Symbols for what only events change, each with the reason it has no equation.
+        # Symbols for what only the start or events set, each with the reason it has no equation.
         self.remembered: list[tuple[ca.SX, Unsupported]] = []
         self.variables = graph.storage["variables"]
-        self.evaluator = Evaluator(graph, self._coordinate, self.width)
+        self.evaluator = Evaluator(graph, self._coordinate, self.width, self._are_constant)
         self._given = given
         self._values: dict[int, Value] = {}
         self._rates: dict[int, Value] = {}
@@ -74,7 +74,7 @@ class System:
 
     def chains(self) -> dict[str, list[ca.SX]]:
         """Return each variable that the equations must determine, followed by its derivative."""
-        found = {}
+        found: dict[str, list[ca.SX]] = {}
         for number, variable in enumerate(self.variables):
             if variable["role"] not in _FIXED and number not in self._event_driven:
                 rates = [self._rate(number).flat] if variable["role"] == "state" else []
@@ -195,6 +195,11 @@ class System:
         if kind.startswith("pre_"):
             return self._remember(self.names(data), self.value(data).shape, node.provenance)
         raise Unsupported(_MEMORY)
+
+    def _are_constant(self, *operands: Scalar) -> bool:
+        symbols = ca.symvar(ca.vertcat(*map(ca.SX, operands)))
+        owners = (self.elements.get(str(symbol)) for symbol in symbols)
+        return all(owner and self.variables[owner[0]]["role"] == "parameter" for owner in owners)
 
     def _remember(self, names: list[str], shape: tuple[int, ...], provenance: Json) -> Value:
         symbols = [ca.SX.sym(name) for name in names]

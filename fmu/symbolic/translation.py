@@ -55,8 +55,9 @@ def translate(graph: Graph, request: Request) -> Translation:
         raise Unsupported("states that the compiler has replaced by others", constraint)
     x = [chains[name][0] for name in request.states]
     if calculated := system.calculated_at_start():
-        equations += _parameter_equations(system, calculated, [*x, *u, *unknowns, system.t])
-        unknowns += calculated
+        defining = _parameter_equations(system, calculated, [*x, *u, *unknowns, system.t])
+        equations += defining
+        unknowns += calculated if defining else []
 
     solution, iterated = _solve(system, equations, unknowns, request.parameters)
     rates = [chains[name][1] for name in request.states]
@@ -100,13 +101,18 @@ def _locator(system: System, equations: list[Equation]) -> Callable[[int], str]:
 def _parameter_equations(
     system: System, calculated: list[ca.SX], varying: list[ca.SX]
 ) -> list[Equation]:
-    """Return the initial equations that give parameters in terms of other parameters."""
+    """Return the initial equations that give parameters in terms of other parameters.
+
+    If they do not give all, return none: the parameters are then beyond the equations' reach.
+    """
     parameters, variables = column(calculated), column(varying)
     concerned = [e for e in system.initial_equations() if ca.depends_on(e[0], parameters)]
     found = [e for e in concerned if not ca.depends_on(e[0], variables)]
     if len(found) != len(calculated):
         places = [system.graph.where(e[1]) for e in concerned if ca.depends_on(e[0], variables)]
-        raise Unsupported("a parameter that depends on the initial state", next(iter(places), None))
+        reason = Unsupported("a parameter that depends on the start", next(iter(places), None))
+        system.remembered += [(symbol, reason) for symbol in calculated]
+        return []
     return found
 
 

@@ -102,6 +102,20 @@ def test_a_response_that_is_not_linear_is_refused(tmp_path):
 equation
   der(x) = u^3 - 20*x;
 """
+    with (
+        load(tmp_path, body, "black box") as box,
+        pytest.raises(SimulationError, match="No linear model"),
+    ):
+        box.sampled(0.1)
+
+
+def test_silence_at_first_is_not_taken_for_rest(tmp_path):
+    body = """
+  input Real u;
+  Real filling(start = 0, fixed = true);
+  output Real overflow = max(filling - 0.5, 0);
+equation
+  300*der(filling) = u - filling;
+"""
     with load(tmp_path, body, "black box") as box:
-        with pytest.raises(SimulationError, match="No linear model"):
-            box.sampled(0.1)
+        assert box.trim({"u": 1}, period=0.01)["overflow"] == pytest.approx(0.5, rel=1e-4)

@@ -72,6 +72,17 @@ def test_smoothing_rounds_corners_and_keeps_a_root_defined(tmp_path):
     assert y == pytest.approx([np.tanh(-0.75), 0.5, np.sqrt(0.1), -0.3])
 
 
+def test_smoothing_spares_constants_and_subscripts(tmp_path):
+    body = """
+  parameter Real k = -0.1, table[3] = {10, 20, 30};
+  input Real u;
+  output Real y[2] = {abs(k)*u, table[max(1, min(3, integer(u) + 1))]};
+"""
+    with load(tmp_path, body) as plant:
+        y = plant.casadi.smoothed(0.4).output(0, [], 1.5).full().ravel()
+    assert y == pytest.approx([0.15, 20])
+
+
 def test_bad_requests_are_refused(tmp_path):
     with load(tmp_path, PENDULUM, damping=1e6) as plant:
         with pytest.raises(SimulationError, match="stiff"):

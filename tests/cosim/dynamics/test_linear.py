@@ -1,5 +1,6 @@
 """Linearisation against closed forms and SciPy."""
 
+import shutil
 import sys
 
 import numpy as np
@@ -10,7 +11,7 @@ from plantloop.dynamics import Dynamics
 from plantloop.dynamics.differences import difference_jacobian
 from plantloop.fmu.errors import InputError, SimulationError
 from support.fmus import fmu
-from support.plants import PENDULUM, TANK, load
+from support.plants import PENDULUM, TANK, load, write_model
 
 LEVELS = [("symbolic", 3), ("derivatives", 3), ("derivatives", 2)]
 
@@ -116,9 +117,11 @@ def test_python_control_gets_the_labels(pendulum, monkeypatch):
 
 
 def test_an_infinite_slope_is_reported(tmp_path):
-    with load(tmp_path, TANK, level="symbolic") as plant:
-        with pytest.raises(SimulationError, match=r"der\(level\) or its slope"):
-            plant.linearise(plant.trim({"inflow": 0}))
+    with (
+        load(tmp_path, TANK, level="symbolic") as plant,
+        pytest.raises(SimulationError, match=r"der\(level\) or its slope"),
+    ):
+        plant.linearise(plant.trim({"inflow": 0}))
 
 
 def test_names_units_and_limits(tmp_path):
@@ -141,3 +144,12 @@ def test_a_scenario_may_rename_the_variables(tmp_path):
     with Dynamics.load(tmp_path / "Plant.mo", names={"h": "level"}) as plant:
         assert (plant.level, plant.states.elements) == ("symbolic", ("h",))
         assert plant.trim({"h": 4})["inflow"] == pytest.approx(1)
+
+
+@pytest.mark.skipif(not shutil.which("omc"), reason="OpenModelica is not on the PATH")
+def test_openmodelica_gives_fresh_outputs_and_the_states_own_names(tmp_path):
+    with Dynamics.load(write_model(tmp_path, PENDULUM), compiler="openmodelica") as source:
+        assert source.level == "symbolic", source.limit
+    with Dynamics.load(source.model.fmu.path) as plant:
+        assert plant.states.elements == ("angle", "speed")
+        assert sorted(plant.output(0, [0.5, 0], [0])) == pytest.approx([-9 * np.sin(0.5), 0.5])

@@ -86,6 +86,8 @@ equation
     ids=lambda value: "" if isinstance(value, str) else str(value),
 )
 def test_what_cannot_be_met_is_refused(tmp_path, body, fixed, free, message):
-    with Dynamics.load(write_model(tmp_path, body)) as plant:
-        with pytest.raises(InputError, match=message):
-            plant.trim(fixed, free)
+    with (
+        Dynamics.load(write_model(tmp_path, body)) as plant,
+        pytest.raises(InputError, match=message),
+    ):
+        plant.trim(fixed, free)
