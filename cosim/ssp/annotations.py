@@ -18,19 +18,28 @@ COMPONENT_KEYS = ("solver", "solver_step", "tolerance", "event_mode", "period", 
 _STEP_ATTRIBUTES = ("stepSize", "baseStepSize", "maximumStepSize")
 
 
-def our_keys(owner: Element, allowed: tuple[str, ...]) -> dict[str, Any]:
-    """Return the scenario keys that plantloop's annotation on an element holds, as JSON."""
-    for annotation in children(owner, "Annotations", "Annotation"):
+Keys = dict[str, Any]
+
+
+def our_keys(experiment: Element) -> tuple[Keys, dict[str, Keys]]:
+    """Return the keys of the scenario, and of its components, that our annotation holds as JSON.
+
+    Among a component's keys, `name` is its name in the scenario if the package has another.
+    """
+    for annotation in children(experiment, "Annotations", "Annotation"):
         if annotation.get("type") == OURS:
             place = f"The {OURS} annotation on line {annotation.sourceline}"
             try:
                 keys = dict(json.loads("".join(map(str, annotation.itertext()))))
-            except (ValueError, TypeError, RecursionError) as error:
+                components = {name: dict(own) for name, own in keys.pop("components", {}).items()}
+            except (ValueError, TypeError, AttributeError, RecursionError) as error:
                 raise InputError(f"{place} is damaged. Remove it.") from error
-            if others := set(keys) - set(allowed):
+            others = set(keys) - set(SCENARIO_KEYS)
+            others |= set().union(*components.values()) - {"name", *COMPONENT_KEYS}
+            if others:
                 raise InputError(f"{place} cannot set {listing(sorted(map(str, others)))}.")
-            return keys
-    return {}
+            return keys, components
+    return {}, {}
 
 
 def scenario_names(description: Description, names: NameMap) -> dict[str, str]:

@@ -60,7 +60,7 @@ class Elements:
         self._units: dict[str, Unit] = {}
         self._enumerations: dict[tuple[tuple[str, int], ...], str] = {}
 
-    def component(self, parent: Element, member: Member, source: str, used: set[str]) -> Element:
+    def component(self, parent: Element, member: Member, source: str, used: set[str]) -> None:
         """Add a component with its inputs, its outputs and the other variables that are `used`."""
         element = add(
             parent,
@@ -85,7 +85,6 @@ class Elements:
             parameters = add(inline, "ssv:Parameters")
             for variable, items in values:
                 _parameter(parameters, variable, items)
-        return element
 
     def _connector(self, parent: Element, name: str, variable: Variable) -> None:
         inner = variable.causality in ("local", "independent")

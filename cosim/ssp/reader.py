@@ -9,8 +9,7 @@ from plantloop.fmu.errors import InputError
 from plantloop.lone import DEFAULT_STEPS
 from plantloop.scenario import Connection, Scenario
 from plantloop.ssp.annotations import (
-    COMPONENT_KEYS,
-    SCENARIO_KEYS,
+    Keys,
     annotated_step,
     omsimulator_master,
     our_keys,
@@ -33,14 +32,17 @@ def read_ssp(path: str | Path) -> Scenario:
     with blaming(str(path)):
         structure = Structure(path)
         flat = Flat(structure)
-        names = _names([part for part in structure.parts if part.fmu or part.table])
-        ours = our_keys(_default_experiment(structure), SCENARIO_KEYS)
+        ours, own = our_keys(_default_experiment(structure))
+        parts = [part for part in structure.parts if part.fmu or part.table]
+        keys = {part: dict(own.get(part.name, {})) for part in parts}
+        names = _distinct({part: str(keys[part].pop("name", part.name)) for part in parts})
         masters = {p.path: None if ours else omsimulator_master(p.element) for p in structure.parts}
         components: dict[str, Any] = {}
         aliases: dict[Part, dict[str, str]] = {}
         for part, name in names.items():
             with blaming(f"Component {name!r}"):
-                given = _component(part, flat.parameters[part], masters.get(part.path[:-1]))
+                master = masters[part.path[:-1]]
+                given = _component(part, flat.parameters[part], keys[part], master)
                 components[name], aliases[part] = given, {}
                 if part.fmu and isinstance(given, ModelComponent):
                     aliases[part] = scenario_names(part.fmu.description, given.names)
@@ -60,12 +62,11 @@ def read_ssp(path: str | Path) -> Scenario:
         )
 
 
-def _names(parts: list[Part]) -> dict[Part, str]:
-    if not parts:
+def _distinct(names: dict[Part, str]) -> dict[Part, str]:
+    if not names:
         raise InputError("The system has no components.")
     taken: dict[str, Part] = {}
-    for part in parts:
-        name = str(_our_keys(part).get("name", part.name) if len(part.path) == 1 else part.name)
+    for part, name in names.items():
         while name in taken:  # SSP lets "a.b" stand beside a system "a" that holds "b"
             name += "_"
         taken[name] = part
@@ -73,7 +74,7 @@ def _names(parts: list[Part]) -> dict[Part, str]:
 
 
 def _component(
-    part: Part, parameters: dict[str, Any], master: str | None
+    part: Part, parameters: Keys, keys: Keys, master: str | None
 ) -> ModelComponent | TableComponent:
     if not part.fmu:
         return TableComponent(table=part.table)
@@ -84,14 +85,8 @@ def _component(
             "Choose CoSimulation or ModelExchange."
         )
     offered = master if master in part.fmu.description.interfaces else None
-    keys = {"parameters": parameters, "interface": _INTERFACES[implementation] or offered}
-    given: dict[str, Any] = {key: value for key, value in keys.items() if value}
-    given |= {key: value for key, value in _our_keys(part).items() if key != "name"}
-    return ModelComponent(model=part.fmu.path, **given)
-
-
-def _our_keys(part: Part) -> dict[str, Any]:
-    return our_keys(part.element, ("name", *COMPONENT_KEYS))
+    found: Keys = {"parameters": parameters, "interface": _INTERFACES[implementation] or offered}
+    return ModelComponent(model=part.fmu.path, **{k: v for k, v in found.items() if v}, **keys)
 
 
 def _default_experiment(structure: Structure) -> Element:

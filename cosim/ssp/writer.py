@@ -7,7 +7,6 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from lxml import etree
 
@@ -149,8 +148,7 @@ def _description(
         used[joint.target].add(joint.input)
     parent = add(top, "ssd:Elements")
     for each in members.values():
-        component = elements.component(parent, each, sources[each.model.fmu.path], used[each])
-        _annotate(component, each.keys)
+        elements.component(parent, each, sources[each.model.fmu.path], used[each])
     if joints:
         parent = add(top, "ssd:Connections")
         for joint in joints:
@@ -159,17 +157,17 @@ def _description(
     elements.definitions(root)
     grid = system.grid
     experiment = add(root, "ssd:DefaultExperiment", startTime=grid.start, stopTime=grid.stop)
-    keys = system.scenario.model_dump(include=set(SCENARIO_KEYS), exclude_unset=True)
-    if _renames_columns(system, members):
-        keys = {key: value for key, value in keys.items() if key not in ("record", "metrics")}
-    _annotate(experiment, keys)
+    _annotate_for_us(experiment, system, members)
     return root
 
 
-def _annotate(element: Element, keys: dict[str, Any]) -> None:
-    if keys:
-        annotation = add(element, "ssd:Annotations/ssc:Annotation", type=OURS)
-        add(annotation, "plantloop:Keys").text = json.dumps(keys)
+def _annotate_for_us(experiment: Element, system: System, members: _Members) -> None:
+    """The components' keys stand here too, since OMSimulator refuses annotated components."""
+    lost = {"record", "metrics"} if _renames_columns(system, members) else set()
+    keys = system.scenario.model_dump(include=set(SCENARIO_KEYS) - lost, exclude_unset=True)
+    keys["components"] = {each.name: each.keys for each in members.values() if each.keys}
+    annotation = add(experiment, "ssd:Annotations/ssc:Annotation", type=OURS)
+    add(annotation, "plantloop:Keys").text = json.dumps(keys)
 
 
 def _annotate_for_omsimulator(top: Element, system: System, members: _Members) -> None:
@@ -195,10 +193,11 @@ def _renames_columns(system: System, members: _Members) -> bool:
 
 
 def _notes(system: System, members: _Members, joints: list[Joint]) -> Iterator[str]:
-    if scaled := [str(k.target) for k in system.links.values() if (k.factor, k.offset) != (1, 0)]:
+    links = system.links.values()
+    if scaled := [str(k.target) for k in links if k.offset or _linear(k) not in (None, (1, 0))]:
         yield (
-            f"The connections to {listing(scaled)} convert or scale their values. "
-            "Not every tool does that: OMSimulator 2 drops gains and offsets."
+            f"The connections to {listing(scaled)} need a tool that transforms values. "
+            "OMSimulator 2 drops gains and offsets, that of degC too, without a word."
         )
     if slow := [node.name for node in system.models if node.every > 1]:
         yield f"SSP has no periods: other tools will step {listing(slow)} at every step."

@@ -224,7 +224,6 @@ def nested(levels):
 
 
 RING = system("s", **{**THROUGH, "connect": [link("in", "out")]})
-SNEAKY = xml("ssc:Annotation", '{"python": "evil.py:Evil"}', type="org.plantloop")
 TWICE = [xml("ssm:MappingEntry", source=name, target="a.k") for name in "xy"]
 REFUSED = {
     "both give a value": pair(link("a:y", "b:y")),
@@ -250,9 +249,6 @@ REFUSED = {
     "nested more than 32": nested(40),
     "ScheduledExecution": system("top", component("a", implementation="ScheduledExecution")),
     "SignalDictionaryReference": system("top", xml("ssd:SignalDictionaryReference", name="bus")),
-    "cannot set python": system(
-        "top", xml("ssd:Component", xml("ssd:Annotations", SNEAKY), name="a", source="Gain.fmu")
-    ),
 }
 
 
@@ -271,6 +267,21 @@ def test_sources_cannot_leave_the_package(tmp_path, source):
     (folder / "link.fmu").symlink_to(outside)
     with pytest.raises(InputError, match="outside the package"):
         read_ssp(folder)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('{"components": {"a": {"python": "mine.py:Mine"}}}', "cannot set python"),
+        ('{"folder": "/"}', "cannot set folder"),
+        ('{"components": 3}', "damaged"),
+        ('{"step": -1}', "'step' cannot take -1"),
+    ],
+)
+def test_our_annotation_sets_only_harmless_keys(read, keys, message):
+    annotations = xml("ssd:Annotations", xml("ssc:Annotation", keys, type="org.plantloop"))
+    with pytest.raises(InputError, match=message):
+        read(system("top", A), xml("ssd:DefaultExperiment", annotations))
 
 
 def test_systems_that_multiply_are_refused(read):
