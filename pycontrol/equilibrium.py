@@ -36,8 +36,9 @@ def design_point(
     try:
         point = _aim(plant, fixed, free) if aimed else _rest(plant, fixed, free)
     except InputError:
-        if not (point := _keep_moving(objective, fixed, period)):
+        if not (moving := _keep_moving(objective, fixed, period)):
             raise
+        point = moving
     linear = LinearPlant(objective, plant.sampled(period, point))
     return linear, np.zeros_like(linear.origin)
 
@@ -101,7 +102,7 @@ def _alike(one: Linearisation, other: Linearisation) -> bool:
 
 
 def _smooth(plant: Dynamics, point: OperatingPoint, start: OperatingPoint) -> bool:
-    """Whether the slopes hold near the point. At an empty tank, with its square root, they don't."""
+    """Whether the slopes hold near the point, as those of an empty tank's square root do not."""
     here, near, far = (
         plant.linearise(replace(point, x=point.x + share * (start.x - point.x))).A
         for share in (0.0, 1e-5, 0.5)

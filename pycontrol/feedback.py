@@ -164,8 +164,10 @@ class Feedback:
         rows, values = linear.rows(names)
         point = dict(zip(names, values + rows @ steady, strict=True))
         point.update(zip(objective.actuated, (linear.origin + steady)[n:], strict=True))
+        shown = {name: x for name, x in point.items() if abs(x) > 1e-9 * plant.nominal(name)}
+        others = "" if shown == point else "all else 0" if shown else "the origin"
         facts = {
-            "operating point": named_values(point, decimals=9),
+            "operating point": ", ".join(filter(None, [named_values(shown), others])),
             "model": "linearised" if linear.model.physical else f"identified, of order {n}",
             "slowest time constant": f"{time_constant(self._solution[1], self.period):.3g} s",
         }
@@ -174,6 +176,6 @@ class Feedback:
         return facts | ({"bounds": listing(limited)} if limited else {})
 
 
-def named_values(values: Mapping[str, float], decimals: int = 30) -> str:
+def named_values(values: Mapping[str, float]) -> str:
     """Write `name = value, …` for a report."""
-    return listing(f"{name} = {round(value, decimals) + 0:.5g}" for name, value in values.items())
+    return listing(f"{name} = {value:.5g}" for name, value in values.items())

@@ -66,8 +66,8 @@ class LinearRegulator(Regulator):
         weights = {name: weight for name, weight in weights.items() if weight}
         if len(weights) > len(objective.actuated):
             raise InputError(
-                f"Each integral needs an input of its own, and {listing(objective.actuated)} cannot "
-                f"hold all of {listing(weights)}. Choose among them by name, as in "
+                f"Each integral needs an input of its own, and {listing(objective.actuated)} "
+                f"cannot hold all of {listing(weights)}. Choose among them by name, as in "
                 f"integral = {{ {next(iter(weights))} = 1 }}."
             )
         return weights

@@ -159,7 +159,7 @@ class Regulator(Recipe):
 
 def by_name(given: Mapping[str, Any], names: Names) -> dict[str, float]:
     """Return a number for each element. An element's own entry beats its array's."""
-    values = {}
+    values: dict[str, float] = {}
     for name in _arrays_first(given, names):
         elements, numbers = names.expand([name]), np.ravel(given[name])
         if numbers.size not in (1, len(elements)):
@@ -182,7 +182,8 @@ def quadratic(given: Any, names: Names, everything: Sequence[str]) -> Quadratic:
         )
     matrix = np.array(given, dtype=float) if len(shape) == 2 else np.diag(given * np.ones(size))
     if (matrix.diagonal() < 0).any():
-        raise InputError(f"The weight of {everything[matrix.diagonal().argmin()]} is negative.")
+        lowest = everything[int(matrix.diagonal().argmin())]
+        raise InputError(f"The weight of {lowest} is negative.")
     if len(shape) == 2:
         scaled = _unit_diagonal(matrix)
         if not np.allclose(scaled, scaled.T, atol=1e-9) or np.linalg.eigvalsh(scaled)[0] < -1e-9:

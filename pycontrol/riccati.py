@@ -2,8 +2,8 @@
 
 import cmath
 import math
-import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,8 @@ from plantloop.fmu.errors import listing
 
 Array = NDArray[np.float64]
 
+_MOST_DOUBLINGS = 46
+_NEWTON_STEPS = 3
 _NEAR = 1e-4  # rounding splits a repeated eigenvalue by up to about this much
 _MARGIN = 1e-7  # poles this close to the unit circle are marginal
 
@@ -35,26 +37,38 @@ class Mode:
         rate = f"{s.real:.4g}" if abs(abs(self.pole) - 1) > _MARGIN else "0"
         swing = f" ± {abs(s.imag):.4g}j" if abs(self.pole.imag) > _MARGIN else ""
         shares = np.abs(self.direction)
-        leading = [states[i] for i in np.flatnonzero(shares > 0.1 * shares.max()) if states[i]]
+        large = zip(states, shares > 0.1 * shares.max(), strict=True)
+        leading = [name for name, takes_part in large if name and takes_part]
         kind = "unstable" if self.unstable else "undamped"
         return f"the {kind} mode at s = {rate}{swing}" + f" ({listing(leading)})" * bool(leading)
 
 
 def optimal_gain(A: Array, B: Array, Q: Array, R: Array, S: Array) -> Array | None:
-    """Return the K of u = −K x that minimises Σ x'Qx + u'Ru + 2x'Su; None if none stabilises."""
-    if not len(A):
-        return np.zeros(B.T.shape)
-    # The gain does not depend on the inputs' units, but the solver's accuracy does.
-    scale = 1 / np.sqrt(R.diagonal())
-    B, R, S = B * scale, R * np.outer(scale, scale), S * scale
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            P = linalg.solve_discrete_are(A, B, (Q + Q.T) / 2, (R + R.T) / 2, s=S)
+    """Return the K of u = −K x that minimises Σ x'Qx + u'Ru + 2x'Su; None if that is not stable.
+
+    SciPy's solver often gives up on weights as far apart as SI units make them, such as
+    R = 1e-17 for a force. Doubling does not, and Newton's method restores the digits it loses.
+    """
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        K = np.linalg.solve(R, S.T)
+        P = _endless_cost(A - B @ K, B @ np.linalg.solve(R, B.T), Q - S @ K)
+        for _ in range(_NEWTON_STEPS):
             K = np.linalg.solve(R + B.T @ P @ B, B.T @ P @ A + S.T)
-            stable = np.abs(np.linalg.eigvals(A - B @ K)).max() < 1 - 1e-12
-        except ValueError:  # LinAlgError is one
-            return None
-    return np.asarray(K * scale[:, None]) if stable else None
+            P = _endless_cost(A - B @ K, 0 * A, Q + K.T @ R @ K - S @ K - K.T @ S.T)
+        if np.abs(np.linalg.eigvals(A - B @ K)).max(initial=0) < 1 - 1e-12:
+            return np.asarray(K, dtype=float)
+    return None
+
+
+def _endless_cost(A: Array, G: Array, P: Array) -> Array:
+    """Solve X = P + A'X (I + G X)⁻¹ A by doubling the horizon until nothing is left at its end."""
+    for _ in range(_MOST_DOUBLINGS):
+        ahead, spread = np.hsplit(np.linalg.solve(np.eye(len(A)) + G @ P, np.hstack([A, G])), 2)
+        A, G, P = A @ ahead, G + A @ spread @ A.T, P + A.T @ P @ ahead
+        G, P = (G + G.T) / 2, (P + P.T) / 2
+        if np.abs(A).max(initial=0) < 1e-20:
+            return P
+    raise np.linalg.LinAlgError("the cost grows without end")
 
 
 def hidden_modes(A: Array, C: Array) -> tuple[list[Mode], Array]:
@@ -68,7 +82,7 @@ def hidden_modes(A: Array, C: Array) -> tuple[list[Mode], Array]:
     C = _unit_rows(C)
     while rest.size and np.linalg.matrix_rank(C @ rest, tol=_NEAR) < rest.shape[1]:
         visibility, mode = _faintest(rest.T @ A @ rest, C @ rest)
-        if mode is None or visibility > 1e-11:
+        if mode is None or visibility > 1e-9:
             break
         modes.append(Mode(mode.pole, rest @ mode.direction))
         plane = np.array([mode.direction.real, mode.direction.imag])

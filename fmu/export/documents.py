@@ -12,7 +12,7 @@ from plantloop.fmu.units import BASE_UNITS, parse_unit
 
 Element = etree._Element
 
-SOURCE_FILE = "wrapper.c"
+SOURCE_FILE = "controller.c"
 
 _FMI2_TYPES = {"Float64": "Real", "Int32": "Integer", "Boolean": "Boolean"}
 _PART = r"[A-Za-z_][A-Za-z0-9_]*(\[[0-9]+(,[0-9]+)*\])?"

@@ -33,14 +33,15 @@ def write_fmu(law: SampledLaw, path: Path, fmi: int, platforms: Sequence[str] = 
     variables = law.variables(fmi)
     data = _data(law, variables, fmi)
     token = f"{{{uuid.UUID(digest(law.source, data, *(v.name for v in variables)))}}}"
+    # One file keeps the law's symbols private, and lets the compiler see how large it is.
+    wrapper = files(__package__).joinpath("wrapper.c").read_bytes()
     with atomic(path) as draft, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         contents = {
             "modelDescription.xml": model_description(law, variables, fmi, token),
             "sources/buildDescription.xml": build_description(law),
             "sources/data.h": f'#define TOKEN "{token}"\n{data}'.encode(),
-            "sources/law.h": law.source.encode(),
-            f"sources/{SOURCE_FILE}": files(__package__).joinpath(SOURCE_FILE).read_bytes(),
+            f"sources/{SOURCE_FILE}": wrapper.replace(b"/* THE LAW */", law.source.encode()),
         }
         (folder / "sources").mkdir()
         for name, content in contents.items():

@@ -83,13 +83,13 @@ def test_spare_inputs_share_a_moving_set_point_by_their_cost(plant):
 def test_a_linear_plant_goes_to_the_origin_whatever_its_start(tmp_path):
     with load(tmp_path, LINEAR, A=[[0, 1], [0, 0]], force=2) as plant:
         design = designed(LQR, plant)
-    assert design.facts["operating point"] == "x[1] = 0, x[2] = 0, force = 0"
+    assert design.facts["operating point"] == "the origin"
 
 
 def test_a_known_load_on_an_integrator_is_balanced_at_zero(tmp_path):
     with load(tmp_path, LINEAR, A=[[0, 1], [0, 0]], load=2) as plant:
         design = designed(LQR, plant)
-    assert design.facts["operating point"] == "x[1] = 0, x[2] = 0, force = -2"
+    assert design.facts["operating point"] == "force = -2, all else 0"
 
 
 @pytest.mark.parametrize(
