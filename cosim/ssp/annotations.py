@@ -24,7 +24,7 @@ Keys = dict[str, Any]
 def our_keys(experiment: Element) -> tuple[Keys, dict[str, Keys]]:
     """Return the keys of the scenario, and of its components, that our annotation holds as JSON.
 
-    Among a component's keys, `name` is its name in the scenario if the package has another.
+    Among a component's keys, `name` is its name in the scenario.
     """
     for annotation in children(experiment, "Annotations", "Annotation"):
         if annotation.get("type") == OURS:

@@ -1,8 +1,8 @@
-"""Write the XML of a system description."""
+"""The XML elements of components and connections."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from lxml import etree
 
@@ -22,15 +22,18 @@ _TYPES = {"Float64": "Real", "Int32": "Integer"}
 _IMPLEMENTATIONS = {"cs": "CoSimulation", "me": "ModelExchange"}
 
 
-@dataclass(frozen=True)
-class Joint:
+class End(NamedTuple):
+    element: str  # empty for the enclosing system
+    connector: str
+
+
+class Joint(NamedTuple):
     """A connection. Without `linear`, a factor and an offset, the units decide."""
 
-    source: Member
-    output: str
-    target: Member
-    input: str
-    linear: tuple[float, float] | None
+    source: End
+    target: End
+    linear: tuple[float, float] | None = None
+    converts: bool = False  # whether the units then change the value
 
 
 def add(parent: Element, path: str, /, **attributes: Any) -> Element:
@@ -53,30 +56,33 @@ def _spelt(value: Any) -> str:
 
 
 class Elements:
-    """Writes components and connections, and collects the definitions that they refer to."""
+    """Writes components, and collects the definitions that they refer to."""
 
-    def __init__(self, version: str) -> None:
+    def __init__(
+        self, version: str, sources: Mapping[Path, str], used: Mapping[str, set[str]]
+    ) -> None:
         self.version = version
+        self._sources = sources  # where each FMU lies in the package
+        self._used = used  # the connectors that joints name, by member
         self._units: dict[str, Unit] = {}
         self._enumerations: dict[tuple[tuple[str, int], ...], str] = {}
 
-    def component(self, parent: Element, member: Member, source: str, used: set[str]) -> None:
-        """Add a component with its inputs, its outputs and the other variables that are `used`."""
+    def component(self, parent: Element, member: Member) -> None:
+        """Add a component with its inputs, its outputs and the other variables that are used."""
         element = add(
             parent,
             "ssd:Component",
             name=member.name,
             type="application/x-fmu-sharedlibrary",
-            source=source,
-            implementation=_IMPLEMENTATIONS.get(member.interface or ""),
+            source=self._sources[member.model.fmu.path],
+            implementation=_IMPLEMENTATIONS[member.interface],
         )
         description = member.model.description
         ports = [variable.name for variable in (*description.inputs, *description.outputs)]
-        if names := list(dict.fromkeys([*ports, *sorted(used)])):
+        if names := list(dict.fromkeys([*ports, *sorted(self._used[member.name])])):
             connectors = add(element, "ssd:Connectors")
             for name in names:
-                variable = description.variables.get(name) or description.elements[name][0]
-                self._connector(connectors, name, variable)
+                self.connector(connectors, member, name)
         if values := list(_parameters(member)):
             binding = "ssd:ParameterBindings/ssd:ParameterBinding/ssd:ParameterValues"
             inline = add(
@@ -86,10 +92,16 @@ class Elements:
             for variable, items in values:
                 _parameter(parameters, variable, items)
 
-    def _connector(self, parent: Element, name: str, variable: Variable) -> None:
-        inner = variable.causality in ("local", "independent")
-        kind = ("output" if self.version == "1.0" else "local") if inner else variable.causality
-        connector = add(parent, "ssd:Connector", name=name, kind=kind)
+    def connector(self, parent: Element, member: Member, name: str, gate: str = "") -> None:
+        """Add a member's connector, or under the name `gate` a system's that leads to it."""
+        description = member.model.description
+        variable = description.variables.get(name) or description.elements[name][0]
+        kind = variable.causality
+        if gate:
+            kind = "input" if kind == "input" else "output"
+        elif kind in ("local", "independent"):
+            kind = "output" if self.version == "1.0" else "local"
+        connector = add(parent, "ssd:Connector", name=gate or name, kind=kind)
         typed = add(connector, f"ssc:{_TYPES.get(variable.type, variable.type)}")
         if variable.type == "Enumeration":
             unused = f"Enumeration{len(self._enumerations) + 1}"
@@ -123,18 +135,20 @@ class Elements:
                 )
 
 
-def connection(parent: Element, joint: Joint) -> None:
-    element = add(
-        parent,
-        "ssd:Connection",
-        startElement=joint.source.name,
-        startConnector=joint.output,
-        endElement=joint.target.name,
-        endConnector=joint.input,
-        suppressUnitConversion=True if joint.linear else None,
-    )
-    if joint.linear and joint.linear != (1, 0):
-        add(element, "ssc:LinearTransformation", factor=joint.linear[0], offset=joint.linear[1])
+def connections(system: Element, joints: Sequence[Joint]) -> None:
+    holder = add(system, "ssd:Connections") if joints else system
+    for source, target, linear, _ in joints:
+        element = add(
+            holder,
+            "ssd:Connection",
+            startElement=source.element or None,
+            startConnector=source.connector,
+            endElement=target.element or None,
+            endConnector=target.connector,
+            suppressUnitConversion=True if linear else None,
+        )
+        if linear and linear != (1, 0):
+            add(element, "ssc:LinearTransformation", factor=linear[0], offset=linear[1])
 
 
 def _parameters(member: Member) -> Iterator[tuple[Variable, Sequence[Any]]]:

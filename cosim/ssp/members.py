@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
-from plantloop.fmu.description import InterfaceName
+from plantloop.fmu.description import InterfaceName, Variable
 from plantloop.fmu.modelica import build
 from plantloop.model import Model, open_model
 from plantloop.signals import Kind, Signal
@@ -23,20 +23,21 @@ class Member:
     name: str
     model: Model
     connectors: dict[tuple[str, bool], str]
-    interface: InterfaceName | None
+    interface: InterfaceName
     keys: dict[str, Any]  # for our annotation
 
     def connector(self, port: Port) -> str:
         return self.connectors.get((port.name, port.is_input), port.name)
 
+    def element(self, port: Port) -> tuple[Variable, int]:
+        return self.model.description.elements[self.connector(port)]
 
-def member(
+
+def exported_member(
     node: Node, name: str, system: System, scratch: Path, platforms: Sequence[str]
 ) -> Member:
-    """Turn a node into an FMU called `name`; `scratch` takes those made here."""
-    keys: dict[str, Any] = {} if name == node.name else {"name": node.name}
-    if isinstance(node, ModelNode):
-        return _model(node, name, keys)
+    """Export a block or a table as an FMU called `name`, into `scratch`."""
+    keys: dict[str, Any] = {"name": node.name}
     from plantloop.blocks.export import export_block
     from plantloop.blocks.trace import trace
     from plantloop.ssp.table_block import TableBlock
@@ -60,7 +61,8 @@ def member(
     return Member(name, model, connectors, "cs", keys)
 
 
-def _model(node: ModelNode, name: str, keys: dict[str, Any]) -> Member:
+def model_member(node: ModelNode, name: str, interface: InterfaceName) -> Member:
+    """Take a model's FMU, or build one from its Modelica source."""
     path, parameters = node.model.fmu.path, node.model.parameters
     if node.model.source:
         built = build(node.model.source, fmi=FMI, parameters=parameters)
@@ -69,9 +71,7 @@ def _model(node: ModelNode, name: str, keys: dict[str, Any]) -> Member:
     renames = scenario_names(model.description, node.given.names)
     connectors = {(new, side): own for own, new in renames.items() for side in (True, False)}
     given = {key: value for key, value in node.given.keys_given().items() if key in COMPONENT_KEYS}
-    offered = list(model.description.interfaces)
-    interface = node.given.interface or (offered[0] if len(offered) == 1 else None)
-    return Member(name, model, connectors, interface, keys | given)
+    return Member(name, model, connectors, interface, {"name": node.name, **given})
 
 
 def _typed_ports(node: Node, system: System) -> tuple[tuple[Signal, ...], tuple[Signal, ...]]:

@@ -7,7 +7,7 @@ from plantloop.components import ModelComponent, TableComponent
 from plantloop.faults import blaming
 from plantloop.fmu.errors import InputError
 from plantloop.lone import DEFAULT_STEPS
-from plantloop.scenario import Connection, Scenario
+from plantloop.scenario import Scenario
 from plantloop.ssp.annotations import (
     Keys,
     annotated_step,
@@ -34,6 +34,8 @@ def read_ssp(path: str | Path) -> Scenario:
         flat = Flat(structure)
         ours, own = our_keys(_default_experiment(structure))
         parts = [part for part in structure.parts if part.fmu or part.table]
+        places = {name: place for place, name in enumerate(own)}
+        parts.sort(key=lambda part: places.get(part.name, len(places)))
         keys = {part: dict(own.get(part.name, {})) for part in parts}
         names = _distinct({part: str(keys[part].pop("name", part.name)) for part in parts})
         masters = {p.path: None if ours else omsimulator_master(p.element) for p in structure.parts}
@@ -50,14 +52,12 @@ def read_ssp(path: str | Path) -> Scenario:
         def signal(port: Port) -> str:
             return f"{names[port.part]}.{aliases[port.part].get(port.name, port.name)}"
 
+        connect: Keys = {signal(w.target): {"from": signal(w.source), **w.keys} for w in flat.wires}
         return Scenario(
             title=path.name,
             folder=path.resolve() if path.is_dir() else path.resolve().parent,
             components=components,
-            connect={
-                signal(w.target): Connection(**w.keys | {"from": signal(w.source)})
-                for w in flat.wires
-            },
+            connect=connect,
             **_experiment(structure, ours),
         )
 
@@ -108,7 +108,7 @@ def _experiment(structure: Structure, ours: dict[str, Any]) -> dict[str, Any]:
         return {"start": start, "stop": stop, **ours}
     step = (
         annotated_step(default)
-        or min(filter(None, (annotated_step(p.element) for p in structure.parts)), default=None)
+        or next(filter(None, (annotated_step(part.element) for part in structure.parts)), None)
         or min(filter(None, (each.step for each in experiments)), default=None)
         or (stop - start) / DEFAULT_STEPS
     )

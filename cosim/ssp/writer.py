@@ -1,6 +1,5 @@
 """A scenario as an SSP package."""
 
-import json
 import re
 import shutil
 import tempfile
@@ -8,21 +7,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lxml import etree
-
 from plantloop.faults import Faults, blaming
 from plantloop.fmu.errors import InputError, listing
 from plantloop.fmu.export.writer import PLATFORMS
 from plantloop.fmu.packaging import pack
 from plantloop.fmu.storage import atomic
 from plantloop.fmu.units import conversion
+from plantloop.plan.methods import choose_methods
 from plantloop.scenario import Scenario
-from plantloop.ssp.annotations import OURS, SCENARIO_KEYS
-from plantloop.ssp.documents import DEFAULT_FILE, Element
-from plantloop.ssp.elements import NAMESPACES, Elements, Joint, add, connection
-from plantloop.ssp.members import Member, member
+from plantloop.ssp.annotations import SCENARIO_KEYS
+from plantloop.ssp.description import SUBSYSTEM, description
+from plantloop.ssp.documents import DEFAULT_FILE
+from plantloop.ssp.elements import End, Joint
+from plantloop.ssp.members import Member, exported_member, model_member
 from plantloop.system import System, resolve
-from plantloop.system.nodes import Link, ModelNode, Node, PythonNode
+from plantloop.system.nodes import Link, ModelNode, Node, PythonNode, TableNode
 
 _Members = dict[Node, Member]
 
@@ -43,11 +42,19 @@ def write_ssp(
         members: _Members = {}
         with blaming(f"{scenario.title} cannot be exported"):
             _refuse_what_ssp_lacks(system)
+            interfaces = choose_methods(system).interfaces
             for node, name in _identifiers(system).items():
                 with blaming(f"Component {node.name!r}"):
-                    members[node] = member(node, name, system, folder / "resources", platforms)
+                    members[node] = (
+                        model_member(node, name, interfaces[node])
+                        if isinstance(node, ModelNode)
+                        else exported_member(node, name, system, folder / "resources", platforms)
+                    )
         joints = list(_joints(system, members))
-        root = _description(system, members, joints, _stow(members, folder))
+        lost = {"record", "metrics"} if _renames_columns(system, members) else set()
+        keys = scenario.model_dump(include=set(SCENARIO_KEYS) - lost, exclude_unset=True)
+        sources = _stow(members, folder)
+        root = description(list(members.values()), joints, sources, system.grid, keys)
         root.getroottree().write(
             str(folder / DEFAULT_FILE), encoding="UTF-8", xml_declaration=True, pretty_print=True
         )
@@ -78,7 +85,7 @@ def _refuse_what_ssp_lacks(system: System) -> None:
 
 def _identifiers(system: System) -> dict[Node, str]:
     """Name each component as every tool and file system can take it."""
-    names, taken = {}, set()
+    names, taken = {}, {SUBSYSTEM.lower()}
     for node in system.components:
         name = re.sub(r"\W", "_", node.name, flags=re.ASCII)
         name = name if name[:1].isalpha() else f"c{name}"
@@ -107,18 +114,15 @@ def _joints(system: System, members: _Members) -> Iterator[Joint]:
     """Turn links into connections; those that join two arrays alike become one."""
     groups = defaultdict(list)
     for link in system.links.values():
-        source, target = members[link.source.node], members[link.target.node]
-        ends = source.connector(link.source), target.connector(link.target)
-        (start, i), (end, j) = (
-            each.model.description.elements[name]
-            for each, name in zip((source, target), ends, strict=True)
-        )
+        (start, i), (end, j) = (members[port.node].element(port) for port in link[:2])
+        source, target = (End(members[p.node].name, members[p.node].connector(p)) for p in link[:2])
         linear = _linear(link)
-        whole = Joint(source, start.name, target, end.name, linear)
-        alike = i == j and start.shape == end.shape
-        groups[whole, end.size if alike else 0].append(
-            Joint(source, ends[0], target, ends[1], linear)
+        part = Joint(source, target, linear, converts=not linear and link.factor != 1)
+        whole = part._replace(
+            source=End(source.element, start.name), target=End(target.element, end.name)
         )
+        alike = i == j and start.shape == end.shape
+        groups[whole, end.size if alike else 0].append(part)
     for (whole, size), parts in groups.items():
         yield from [whole] if len(parts) == size else parts
 
@@ -130,58 +134,6 @@ def _linear(link: Link) -> tuple[float, float] | None:
     except InputError:
         usual = None
     return None if (link.factor, link.offset) == usual else (link.factor, link.offset)
-
-
-def _description(
-    system: System, members: _Members, joints: list[Joint], sources: dict[Path, str]
-) -> Element:
-    version = "2.0" if any(m.model.description.fmi == 3 for m in members.values()) else "1.0"
-    root = etree.Element(
-        f"{{{NAMESPACES['ssd']}}}SystemStructureDescription",
-        {"name": "model", "version": version, "generationTool": "plantloop"},
-        nsmap=NAMESPACES,
-    )
-    top, elements = add(root, "ssd:System", name="root"), Elements(version)
-    used = defaultdict(set)
-    for joint in joints:
-        used[joint.source].add(joint.output)
-        used[joint.target].add(joint.input)
-    parent = add(top, "ssd:Elements")
-    for each in members.values():
-        elements.component(parent, each, sources[each.model.fmu.path], used[each])
-    if joints:
-        parent = add(top, "ssd:Connections")
-        for joint in joints:
-            connection(parent, joint)
-    _annotate_for_omsimulator(top, system, members)
-    elements.definitions(root)
-    grid = system.grid
-    experiment = add(root, "ssd:DefaultExperiment", startTime=grid.start, stopTime=grid.stop)
-    _annotate_for_us(experiment, system, members)
-    return root
-
-
-def _annotate_for_us(experiment: Element, system: System, members: _Members) -> None:
-    """The components' keys stand here too, since OMSimulator refuses annotated components."""
-    lost = {"record", "metrics"} if _renames_columns(system, members) else set()
-    keys = system.scenario.model_dump(include=set(SCENARIO_KEYS) - lost, exclude_unset=True)
-    keys["components"] = {each.name: each.keys for each in members.values() if each.keys}
-    annotation = add(experiment, "ssd:Annotations/ssc:Annotation", type=OURS)
-    add(annotation, "plantloop:Keys").text = json.dumps(keys)
-
-
-def _annotate_for_omsimulator(top: Element, system: System, members: _Members) -> None:
-    """OMSimulator takes its step, and which interface to use, from here alone."""
-    annotation = add(top, "ssd:Annotations/ssc:Annotation", type="org.openmodelica")
-    information = add(annotation, "oms:Annotations/oms:SimulationInformation")
-    step = system.grid.step
-    given = [node.given.tolerance for node in system.models if node.given.tolerance]
-    tolerances = dict.fromkeys(("absoluteTolerance", "relativeTolerance"), min(given, default=1e-6))
-    if all(each.interface == "me" for each in members.values()):
-        steps = {"minimumStepSize": 1e-12, "maximumStepSize": step, "initialStepSize": step * 1e-3}
-        add(information, "oms:VariableStepSolver", description="cvode", **tolerances, **steps)
-    else:
-        add(information, "oms:FixedStepMaster", description="oms-ma", stepSize=step, **tolerances)
 
 
 def _renames_columns(system: System, members: _Members) -> bool:
@@ -199,10 +151,17 @@ def _notes(system: System, members: _Members, joints: list[Joint]) -> Iterator[s
             f"The connections to {listing(scaled)} need a tool that transforms values. "
             "OMSimulator 2 drops gains and offsets, that of degC too, without a word."
         )
+    smooth = (k for k in links if isinstance(k.source.node, TableNode) and not k.source.signal.held)
+    if stepped := {str(k.source): 0 for k in smooth if members[k.target.node].interface == "me"}:
+        yield (
+            f"In the package {listing(stepped)} will hold over each step, while here Model "
+            "Exchange sees every value between. A smaller 'step' narrows the difference."
+        )
     if slow := [node.name for node in system.models if node.every > 1]:
         yield f"SSP has no periods: other tools will step {listing(slow)} at every step."
-    ends = [end for j in joints for end in ((j.source, j.output), (j.target, j.input))]
-    if parts := [f"{m.name}.{n}" for m, n in ends if n not in m.model.description.variables]:
+    variables = {each.name: each.model.description.variables for each in members.values()}
+    ends = (end for joint in joints for end in (joint.source, joint.target))
+    if parts := [".".join(end) for end in ends if end.connector not in variables[end.element]]:
         yield f"Other tools may refuse connectors that are elements of arrays: {listing(parts)}."
     if _renames_columns(system, members):
         yield "An output named like an input was renamed, so 'record' and 'metrics' are left out."

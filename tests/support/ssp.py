@@ -2,6 +2,7 @@
 
 import shutil
 
+import plantloop
 from support.fmus import fmu
 
 NAMESPACES = " ".join(
@@ -87,3 +88,31 @@ def package(folder, top, *more, files=None):
         else:
             shutil.copy(content, folder / name)
     return folder
+
+
+def closed_loop(folder):
+    """A Modelica plant under LQR at twice the step, with a load from a table."""
+    (folder / "Cart.mo").write_text(
+        """model Cart
+          parameter Real mass = 1;
+          input Real force(start = 0);
+          input Real load(start = 0);
+          output Real x[2](start = {1, 0}, each fixed = true);
+        equation
+          der(x[1]) = x[2];
+          mass*der(x[2]) = force + load - x[1];
+        end Cart;"""
+    )
+    lqr = {"use": "lqr", "design_on": "plant", "actuate": ["force"], "Q": 1, "R": 0.1}
+    return plantloop.Scenario(
+        step=0.05,
+        stop=3,
+        folder=folder,
+        components={
+            "plant": {"model": "Cart.mo", "parameters": {"mass": 2}, "tolerance": 1e-9},
+            "wind": {"table": {"time": [0, 1, 1, 3], "load": [0, 1, -1, 0]}},
+            "control": {**lqr, "period": 0.1},
+        },
+        connect={"plant.load": "wind.load"},
+        metrics={"effort": "rms(control.force)"},
+    )
