@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from plantloop.blocks.block import Block as Block
+    from plantloop.checking import check as check
+    from plantloop.checking import coupling_error as coupling_error
     from plantloop.controller import Controller as Controller
     from plantloop.dynamics import Dynamics as Dynamics
+    from plantloop.exporting import export as export
     from plantloop.fmu.errors import InputError as InputError
     from plantloop.fmu.errors import PlantloopError as PlantloopError
     from plantloop.fmu.errors import SimulationError as SimulationError
@@ -33,6 +36,9 @@ _HOMES = {
     "Signal": "signals",
     "Simulation": "simulation",
     "SimulationError": "fmu.errors",
+    "check": "checking",
+    "coupling_error": "checking",
+    "export": "exporting",
     "load": "scenario_file",
     "run": "running",
 }

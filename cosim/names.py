@@ -1,5 +1,6 @@
 """Finding signals by name, where an array's name stands for all its elements."""
 
+import math
 from collections.abc import Container, Iterable
 
 from plantloop.fmu.errors import InputError, suggestion
@@ -32,6 +33,14 @@ class Names:
         if found is None:
             raise InputError(f"{name!r} is not {self.what}. {suggestion(name, self._positions)}")
         return found
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Return the shape of an array, or () for a scalar or a single element."""
+        elements = self.expand([name])
+        if elements[0] in (name, _normal(name)):
+            return ()
+        shape = tuple(len(set(axis)) for axis in zip(*map(index_of, elements), strict=False))
+        return shape if math.prod(shape) == len(elements) else (len(elements),)
 
     def expand(self, names: Iterable[str]) -> list[str]:
         """Replace the names of arrays by those of their elements."""

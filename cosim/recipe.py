@@ -15,6 +15,7 @@ from plantloop.signals import Signal
 if TYPE_CHECKING:
     from plantloop.blocks.block import Block
     from plantloop.dynamics import Dynamics
+    from plantloop.scenario import Scenario
 
 
 class Context(Protocol):
@@ -23,6 +24,8 @@ class Context(Protocol):
     name: str  # of the component being designed
     period: float
     folder: Path  # where the scenario's relative paths start
+
+    scenario: "Scenario"
 
     def rng(self) -> np.random.Generator:
         """Return a generator seeded by the scenario's seed and this component's name."""

@@ -86,6 +86,7 @@ class Scenario(Settings):
     # For a frozen controller, the models to design it on in place of those that run.
     frozen: dict[str, dict[str, ModelComponent]] = Field(default_factory=dict)
     lone: str | None = None  # the component whose signals keep their bare names
+    file: Path | None = None  # that it was read from
     folder: Path = Field(default_factory=Path.cwd)  # where relative paths start
 
     @field_validator("stop", mode="before")

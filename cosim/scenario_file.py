@@ -32,7 +32,7 @@ def load(path: str | Path) -> Scenario:
     with blaming(str(path)):
         keys = _read_toml(path)
         folder = path.resolve().parent / str(keys.get("folder", ""))
-        return Scenario(**{"title": path.name, **keys, "folder": folder})
+        return Scenario(**{"title": path.name, **keys, "file": path.resolve(), "folder": folder})
 
 
 def file_kind(path: Path) -> str:
@@ -80,8 +80,7 @@ def to_toml(scenario: Scenario) -> str:
     import tomli_w
 
     keys = _plain(scenario)
-    keys.pop("folder", None)
-    return tomli_w.dumps(keys)
+    return tomli_w.dumps({key: keys[key] for key in keys if key not in ("file", "folder")})
 
 
 def _plain(value: Any) -> Any:

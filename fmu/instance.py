@@ -145,6 +145,12 @@ class Instance:
         """Leave Initialization Mode, for Event Mode where the instance has one."""
         self.call("ExitInitializationMode")
 
+    def do_step(self, start: float, size: float) -> bool:
+        """Take a Co-Simulation step, and return whether the FMU asks to stop."""
+        answers = np.zeros((4 if self._fmi == 3 else 0, 1))  # event, terminate, early, time
+        self.call("DoStep", start, size, False, *answers)
+        return bool(answers[1:2].any())
+
     def settle(self) -> EventInfo:
         """In Event Mode, update the discrete states until the FMU asks for no more."""
         changed = False

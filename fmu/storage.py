@@ -5,11 +5,15 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import platformdirs
 
 from plantloop.fmu.errors import InputError
+
+# Told True before, and False after, the making of a cache entry or the wait for one.
+on_building: ContextVar[Callable[[bool], None]] = ContextVar("on_building", default=lambda _: None)
 
 
 def digest(*parts: str | bytes) -> str:
@@ -54,11 +58,21 @@ def cached(kind: str, name: str, make: Callable[[Path], object]) -> Path:
     entry = cache_folder() / kind / name
     if entry.exists():
         return entry
+    tell = on_building.get()
+    tell(True)
+    try:
+        _make_once(entry, make)
+    finally:
+        tell(False)
+    return entry
+
+
+def _make_once(entry: Path, make: Callable[[Path], object]) -> None:
     from filelock import FileLock
 
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(entry.with_name(f".{name}.lock")).acquire()
+        lock = FileLock(entry.with_name(f".{entry.name}.lock")).acquire()
     except OSError as error:
         raise InputError(
             f"Cannot write to the cache {cache_folder()}: {error.strerror}. "
@@ -68,4 +82,3 @@ def cached(kind: str, name: str, make: Callable[[Path], object]) -> Path:
         if not entry.exists():
             with atomic(entry) as draft:
                 make(draft)
-    return entry

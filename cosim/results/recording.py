@@ -117,11 +117,12 @@ class Recording:
             self._output.discard()
             self._output = None
 
-    def peek(self, info: RunInfo, last_row: Floats) -> Result:
+    def peek(self, info: RunInfo, last_row: Floats | None) -> Result:
         """Return the result if the run ended with `last_row`; the recording goes on without it."""
         twin = copy.copy(self)
         twin.rewind(self.mark())
-        twin.append(last_row.reshape(1, -1))
+        if last_row is not None:
+            twin.append(last_row.reshape(1, -1))
         return twin.finish(info)
 
     def mark(self) -> Mark:

@@ -14,6 +14,7 @@ from plantloop.faults import Faults
 from plantloop.fmu.errors import InputError, suggestion
 from plantloop.model import Model, open_component
 from plantloop.recipe import Design, Recipe
+from plantloop.scenario import Scenario
 from plantloop.signals import Signal
 from plantloop.system.nodes import BlockNode, ModelNode, Node, PythonNode, held
 from plantloop.system.system import System, locate_component
@@ -60,21 +61,71 @@ class _Waiting(Exception):
     """A design needs the signals of a component that is not designed yet."""
 
 
-@dataclass
-class _Designer:
-    system: System
-    begun: list[str] = field(default_factory=list)
-    dynamics: dict[Model, "Dynamics"] = field(default_factory=dict)
+class Designer:
+    """Designs recipes, each after those whose signals it asks for, and adds their nodes."""
+
+    def __init__(self, system: System, faults: Faults) -> None:
+        self.system, self.faults = system, faults
+        components = system.scenario.components
+        self.begun: list[str] = []
+        self.dynamics: dict[Model, Dynamics] = {}
+        self._waiting = {n: given for n, given in components.items() if isinstance(given, Recipe)}
+        self._designs: dict[str, Design] = {}
+
+    def design_all(self) -> dict[str, Design]:
+        for name in list(self._waiting):
+            self.design(name)
+        return self._designs
+
+    def design(self, first: str) -> None:
+        """A stack takes the place of recursion, since chains of components can be long."""
+        depth = len(self.begun)
+        self.begun += [first] * (first in self._waiting)
+        while len(self.begun) > depth:
+            name = self.begun[-1]
+            try:
+                with self.faults.collect(f"Component {name!r}"):
+                    self._designs[name] = self._design(name, self._waiting[name])
+            except _Waiting as waiting:
+                if waiting.args[0] in self._waiting:  # if not, its own fault is reported
+                    self.begun.append(waiting.args[0])
+                    continue
+            del self._waiting[self.begun.pop()]
+
+    def context(self, name: str, at_once: bool = False) -> "_Context":
+        """With `at_once`, what it asks for is designed on the spot."""
+        scenario, grid = self.system.scenario, self.system.grid
+        self.begun += [name] * at_once
+        period = grid.span(grid.ticks("'period'", scenario.components[name].period))
+        return _Context(self, name, period, scenario.folder, scenario, at_once)
+
+    def _design(self, name: str, recipe: Recipe) -> Design:
+        system, context = self.system, self.context(name)
+        design = recipe.design(context)
+        every = system.grid.ticks("'period'", recipe.period)
+        node = sampled_node(system, name, every, design.component, recipe_name(recipe))
+        node.facts.update(design.facts)
+        system.nodes[name] = node
+        frozen = name in system.scenario.frozen
+        for plant in context.plants:
+            system.notes.append(
+                f"{name} is frozen: it was designed on {plant} as it was before the overrides."
+                if frozen
+                else f"{name} was designed on {plant} as it runs here."
+            )
+        return design
 
 
 @dataclass
 class _Context:
     """Implements `plantloop.recipe.Context`."""
 
-    designer: _Designer
+    designer: Designer
     name: str
     period: float
     folder: Path
+    scenario: Scenario
+    at_once: bool
     plants: dict[str, Model] = field(default_factory=dict)
 
     def rng(self) -> np.random.Generator:
@@ -100,6 +151,9 @@ class _Context:
     def signals(self, name: str) -> Sequence[Signal]:
         system = self.designer.system
         component, _ = locate_component(name, system.scenario)
+        if self.at_once and component not in self.designer.begun:
+            self.designer.design(component)
+            self.designer.faults.refuse()
         if component in system.nodes:
             return [replace(port.signal, name=str(port)) for port in system.ports(name)]
         if component in self.designer.begun:  # they read each other; wiring checks the guess
@@ -113,44 +167,3 @@ class _Context:
             source = connect[array].source
             return source if source.endswith("]") else source + bracket + index
         return connect[name].source if name in connect else None
-
-
-def design_all(system: System, faults: Faults) -> dict[str, Design]:
-    """Design every recipe, each after those whose signals it asks for, and add the nodes."""
-    components = system.scenario.components
-    recipes = {name: given for name, given in components.items() if isinstance(given, Recipe)}
-    designer, designs = _Designer(system), {}
-    failed: set[str] = set()
-    for first in recipes:
-        designer.begun = [] if first in designs or first in failed else [first]
-        while designer.begun:
-            name = designer.begun[-1]
-            try:
-                with faults.collect(f"Component {name!r}"):
-                    designs[name] = _design(designer, name, recipes[name])
-            except _Waiting as waiting:
-                (needed,) = waiting.args
-                if needed in recipes and needed not in failed:
-                    designer.begun.append(needed)
-                    continue
-            if designer.begun.pop() not in designs:
-                failed.add(name)
-    return designs
-
-
-def _design(designer: _Designer, name: str, recipe: Recipe) -> Design:
-    system = designer.system
-    every = system.grid.ticks("'period'", recipe.period)
-    context = _Context(designer, name, system.grid.span(every), system.scenario.folder)
-    design = recipe.design(context)
-    node = sampled_node(system, name, every, design.component, recipe_name(recipe))
-    node.facts.update(design.facts)
-    system.nodes[name] = node
-    for plant in context.plants:
-        if name in system.scenario.frozen:
-            system.notes.append(f"{name} is frozen: it was designed on {plant} before overrides.")
-        else:
-            system.notes.append(
-                f"{name} was designed on {plant} as it runs here, overrides and all."
-            )
-    return design

@@ -58,9 +58,20 @@ class Node:
         """All that can be read."""
         return Names({**self.output_ports, **self.input_ports}, f"a signal of {self.name}")
 
+    def inputs_named(self, name: str) -> "list[Port]":
+        """Return an input, or all the elements of an array of inputs."""
+        return [
+            self.input_ports[self._base(element)] for element in self.input_names.expand([name])
+        ]
+
+    def _base(self, element: str) -> str:
+        return element
+
     def port(self, name: str) -> "Port":
         """Return what reading `name` gives: an output wins over an input of the same name."""
-        return Port(self, name, name in self.input_ports and name not in self.output_ports)
+        if name not in self.output_ports and self._base(name) in self.input_ports:
+            return self.input_ports[self._base(name)]
+        return Port(self, name, False)
 
     def signal(self, port: "Port") -> Signal:
         return self._signals[port.name, port.is_input]
@@ -104,6 +115,15 @@ class ModelNode(Node):
     def names(self) -> Names:
         return self.model.names
 
+    @cached_property
+    def input_names(self) -> Names:
+        aliases = (e for v in self.model.description.inputs if v.alias_of for e in v.elements)
+        return Names([*self.input_ports, *aliases], f"an input of {self.name}")
+
+    def _base(self, element: str) -> str:
+        variable = self.model.description.elements[element][0]
+        return (variable.alias_of or variable.name) + element.removeprefix(variable.name)
+
     @property
     def is_controller(self) -> bool:
         """Whether it is a controller that we exported, which answers at the instant."""
@@ -122,10 +142,10 @@ class ModelNode(Node):
         """Name the inputs that a variable depends on at once; None if the FMU does not say."""
         description = self.model.description
         graph = description.initial_feedthrough if initially else description.feedthrough
-        if variable.name in graph:
-            return graph[variable.name]
+        if (name := variable.alias_of or variable.name) in graph:
+            return graph[name]
         settled = variable.variability in ("constant", "fixed", "tunable")
-        return frozenset() if settled or (not initially and variable.name in self._states) else None
+        return frozenset() if settled or (not initially and name in self._states) else None
 
     @cached_property
     def _states(self) -> set[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,9 +12,10 @@ from plantloop.faults import Faults, blaming
 from plantloop.fmu.errors import InputError, suggestion
 from plantloop.model import Watch, open_component
 from plantloop.names import Names
+from plantloop.recipe import Context
 from plantloop.results.metrics import Metrics
 from plantloop.scenario import Scenario
-from plantloop.system.designing import design_all, sampled_node
+from plantloop.system.designing import Designer, sampled_node
 from plantloop.system.nodes import ModelNode, Node, Port, TableNode, signal_of
 from plantloop.system.system import System, locate_component
 from plantloop.system.user_code import user_file, user_object
@@ -37,8 +39,22 @@ def resolve(scenario: Scenario, watch: Watch | None = None) -> System:
     return system
 
 
-def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> None:
-    scenario, faults = system.scenario, Faults()
+@contextmanager
+def design_context(scenario: Scenario, name: str) -> Iterator[Context]:
+    """Yield what the recipe `name` may ask of its scenario, for training it before any run."""
+    with blaming(scenario.title):
+        tables, faults = dict(_read_tables(scenario)), Faults()
+        system = System(scenario, _grid(scenario, tables), {})
+        _add_given_nodes(system, tables, faults, None)
+        faults.refuse()
+    with system, blaming(f"{scenario.title}: Component {name!r}"):
+        yield Designer(system, faults).context(name, at_once=True)
+
+
+def _add_given_nodes(
+    system: System, tables: dict[str, "Table"], faults: Faults, watch: Watch | None
+) -> None:
+    scenario = system.scenario
     for name, given in scenario.components.items():
         with faults.collect(f"Component {name!r}"):
             if isinstance(given, ModelComponent):
@@ -47,10 +63,15 @@ def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> No
                 system.nodes[name] = _table_node(system, name, given, tables[name])
             elif isinstance(given, PythonComponent):
                 system.nodes[name] = _python_node(system, name, given)
+
+
+def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> None:
+    scenario, faults = system.scenario, Faults()
+    _add_given_nodes(system, tables, faults, watch)
     missing = (given for name, given in scenario.components.items() if name not in system.nodes)
     if any(isinstance(given, ModelComponent) for given in missing):
         faults.refuse()  # what is designed on it would only fail too
-    designs = design_all(system, faults)
+    designs = Designer(system, faults).design_all()
     system.nodes = {
         name: system.nodes[name] for name in scenario.components if name in system.nodes
     }
@@ -98,13 +119,17 @@ def _model_node(
     inputs = [
         variable
         for variable in description.inputs
-        if variable.clock is None or variable.clock.interval_variability == "triggered"
+        if not variable.alias_of
+        and (variable.clock is None or variable.clock.interval_variability == "triggered")
     ]
+    outputs = [variable for variable in description.outputs if not variable.alias_of]
+    if model.built and model.built.note:
+        system.notes.append(f"{name}: {model.built.note}")
     return ModelNode(
         name=name,
         every=system.grid.ticks("'period'", given.period),
         inputs=tuple(signal_of(v, element) for v in inputs for element in v.elements),
-        outputs=tuple(signal_of(v, element) for v in description.outputs for element in v.elements),
+        outputs=tuple(signal_of(v, element) for v in outputs for element in v.elements),
         origin=Path(given.model).name,
         facts={"FMI": str(description.fmi), "tool": description.tool or "not stated"},
         model=model,

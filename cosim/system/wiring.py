@@ -7,7 +7,6 @@ from plantloop.faults import Faults
 from plantloop.fmu.errors import InputError
 from plantloop.fmu.units import conversion
 from plantloop.graphs import reachable
-from plantloop.names import index_of
 from plantloop.recipe import Design
 from plantloop.scenario import Connection
 from plantloop.system.nodes import Link, ModelNode, Node, Port, SensorNode
@@ -50,7 +49,7 @@ def _pairs(system: System, source: str, target: str) -> list[tuple[Port, Port]]:
     if name not in node.input_names and name in node.names:
         raise InputError(f"{target} is not an input. The input goes on the left: input = output.")
     try:
-        targets = [node.input_ports[element] for element in node.input_names.expand([name])]
+        targets = node.inputs_named(name)
     except InputError as error:
         problems.append(str(error))
     try:
@@ -59,20 +58,16 @@ def _pairs(system: System, source: str, target: str) -> list[tuple[Port, Port]]:
         problems.append(str(error))
     if problems:
         raise InputError(" ".join(problems))
-    if _shape(sources) != _shape(targets):
-        raise InputError(
-            f"The sizes differ: {source} has {_size(sources)} and {target} has {_size(targets)}."
-        )
+    origin, output = system.owner(source)
+    gives, takes = _size(origin.names.shape(output)), _size(node.input_names.shape(name))
+    if gives != takes:
+        raise InputError(f"The sizes differ: {source} has {gives} and {target} has {takes}.")
     return list(zip(sources, targets, strict=True))
 
 
-def _shape(ports: list[Port]) -> tuple[int, ...]:
-    indices = zip(*(index_of(port.name) for port in ports), strict=False)
-    return tuple(size for axis in indices if (size := len(set(axis))) > 1)
-
-
-def _size(ports: list[Port]) -> str:
-    return f"{'×'.join(map(str, _shape(ports)))} elements" if len(ports) > 1 else "1 element"
+def _size(shape: tuple[int, ...]) -> str:
+    sizes = "×".join(str(size) for size in shape if size > 1)
+    return f"{sizes} elements" if sizes else "1 element"
 
 
 def _already_drives(system: System, source: Port, target: Port) -> bool:

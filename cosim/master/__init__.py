@@ -1,0 +1,1 @@
+"""The master: it owns the instances and the clock, and drives the kernel."""

@@ -1,0 +1,82 @@
+"""Working folders for FMUs that write files. Only a supervised run may change its folder."""
+
+import contextlib
+import ctypes
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from plantloop.kernel import layout
+from plantloop.kernel.library import routine
+from plantloop.plan.memory import Memory, Op, Record
+from plantloop.system import System
+from plantloop.system.nodes import ModelNode
+
+
+class Folders:
+    """Each FMU starts up in a folder of its own, and goes on there if it has written to it.
+
+    The others step in the run's folder, at no cost. Python controllers stay in the user's.
+    """
+
+    def __init__(self, system: System, root: Path | None) -> None:
+        foreign = [node for node in system.models if root and _may_write(node)]
+        self._root = root if foreign else None
+        self._home = Path.cwd() if foreign else None
+        self._own = {
+            node: root / re.sub(r"[^\w.-]|^\.", "_", node.name) for node in foreign if root
+        }
+        if self._root:
+            self._root.mkdir(exist_ok=True)
+        self._switches: list[tuple[ModelNode, Record]] = []
+
+    def inside(self, node: ModelNode) -> contextlib.AbstractContextManager[object]:
+        if node not in self._own:
+            return contextlib.nullcontext()
+        self._own[node].mkdir(parents=True, exist_ok=True)
+        return contextlib.chdir(self._own[node])
+
+    def running(self) -> contextlib.AbstractContextManager[object]:
+        """Enter the run's folder, once the FMUs are initialised."""
+        for node, switch in self._switches:
+            switch["enabled"] = any(self._own[node].iterdir())
+        return contextlib.chdir(self._root) if self._root else contextlib.nullcontext()
+
+    def in_own(self, memory: Memory, node: ModelNode, ops: Sequence[Op]) -> list[Op]:
+        if self._root is None or node not in self._own:
+            return list(ops)
+        records = [_change(memory, self._own[node]), _change(memory, self._root)]
+        self._switches += [(node, record) for record in records]
+        return _between(records, ops)
+
+    def at_home(self, memory: Memory, ops: Sequence[Op]) -> list[Op]:
+        if self._root is None or self._home is None:
+            return list(ops)
+        return _between([_change(memory, self._home), _change(memory, self._root)], ops)
+
+
+def _may_write(node: ModelNode) -> bool:
+    built = node.model.built
+    return not node.is_controller and not (built and built.compiler == "rumoca")
+
+
+def _between(records: Sequence[Record], ops: Sequence[Op]) -> list[Op]:
+    enter, leave = (Op(routine("loop.change_folder"), record.ctypes.data) for record in records)
+    return [enter, *ops, leave]
+
+
+def _change(memory: Memory, folder: Path) -> Record:
+    if sys.platform == "win32":
+        chdir, path = ctypes.cdll.msvcrt._wchdir, f"{folder}\0".encode("utf-16-le")
+    else:
+        chdir, path = ctypes.CDLL(None).chdir, os.fsencode(f"{folder}\0")
+    return memory.record(
+        layout.FOLDER,
+        enabled=True,
+        chdir=ctypes.cast(chdir, ctypes.c_void_p).value or 0,
+        path=memory.keep(np.frombuffer(path, np.uint8)),
+    )
