@@ -34,6 +34,8 @@ class Expression(Element):
     unit: str | None = None
 
     def design(self, context: Context) -> Design:
+        if "time" in self.parameters:
+            raise InputError("'time' is the time of the run. Give the parameter another name.")
         formulas = [expressions.Expression(text) for text in self.expression]
         parts = Parts(context)
         parts.weights.update(self.parameters)

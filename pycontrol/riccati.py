@@ -15,7 +15,7 @@ from plantloop.fmu.errors import listing
 Array = NDArray[np.float64]
 
 _MOST_DOUBLINGS = 46
-_NEWTON_STEPS = 3
+_MOST_NEWTON_STEPS = 30
 _NEAR = 1e-4  # rounding splits a repeated eigenvalue by up to about this much
 _MARGIN = 1e-7  # poles this close to the unit circle are marginal
 
@@ -52,8 +52,10 @@ def optimal_gain(A: Array, B: Array, Q: Array, R: Array, S: Array) -> Array | No
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         K = np.linalg.solve(R, S.T)
         P = _endless_cost(A - B @ K, B @ np.linalg.solve(R, B.T), Q - S @ K)
-        for _ in range(_NEWTON_STEPS):
-            K = np.linalg.solve(R + B.T @ P @ B, B.T @ P @ A + S.T)
+        for _ in range(_MOST_NEWTON_STEPS):
+            K, before = np.linalg.solve(R + B.T @ P @ B, B.T @ P @ A + S.T), K
+            if np.allclose(K, before, rtol=0, atol=1e-11 * np.abs(K).max(initial=0)):
+                break
             P = _endless_cost(A - B @ K, 0 * A, Q + K.T @ R @ K - S @ K - K.T @ S.T)
         if np.abs(np.linalg.eigvals(A - B @ K)).max(initial=0) < 1 - 1e-12:
             return np.asarray(K, dtype=float)
@@ -67,7 +69,7 @@ def _endless_cost(A: Array, G: Array, P: Array) -> Array:
         A, G, P = A @ ahead, G + A @ spread @ A.T, P + A.T @ P @ ahead
         G, P = (G + G.T) / 2, (P + P.T) / 2
         if np.abs(A).max(initial=0) < 1e-20:
-            return P
+            return np.asarray(P)
     raise np.linalg.LinAlgError("the cost grows without end")
 
 

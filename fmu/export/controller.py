@@ -15,6 +15,9 @@ GENERATION_TOOL = "plantloop controller"
 # Many importers of FMI 3 take no arrays, so only a weight that would swamp the description is one.
 _MOST_SCALARS = 1_000
 
+# Stands for infinity, which PyFMI cannot read in a description and OMSimulator takes for an error.
+_NO_LIMIT = 1e300
+
 
 @dataclass(frozen=True)
 class Port:
@@ -58,6 +61,7 @@ class SampledLaw:
                 found.append(_port_variable(name, len(found), causality, port))
         names = _unique(list(self.weights), taken, "_weight")
         for name, value in zip(names, self.weights.values(), strict=True):
+            value = value.clip(-_NO_LIMIT, _NO_LIMIT)
             whole = fmi == 3 and value.size > _MOST_SCALARS
             elements = [name] if whole else element_names(name, value.shape)
             starts = [value.ravel()] if whole else value.reshape(-1, 1)

@@ -1,6 +1,5 @@
 """The XML of an exported controller: its model description and its build description."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -104,7 +103,7 @@ def _variable(variable: Variable, fmi: int) -> Element:
 
 def _literal(value: float, kind: str) -> str:
     if kind == "Float64":
-        return repr(value).upper() if math.isinf(value) else repr(value)
+        return repr(value)
     return str(int(value)) if kind == "Int32" else str(bool(value)).lower()
 
 

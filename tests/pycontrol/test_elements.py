@@ -88,6 +88,7 @@ def test_a_map_matches_scipy():
         (Expression, {"expression": "gian * a.u", "parameters": {"gain": 1}}, "mean 'gain'"),
         (Expression, {"expression": "a.uu"}, "mean 'a.u'"),
         (Expression, {"expression": "a.x", "actuate": "a.u"}, "2 elements, and a.u 1"),
+        (Expression, {"expression": "time", "parameters": {"time": 1}}, "another name"),
         (Filter, {}, "needs either 'cutoff'"),
         (Filter, {"den": [1, 1], "order": 2}, "needs either 'cutoff'"),
         (Filter, {"cutoff": 5}, "below 5 Hz"),

@@ -44,7 +44,6 @@ def test_no_gain_is_returned_for_a_mode_out_of_reach(seed, period, lasting):
 
 
 def test_nearly_free_control_of_a_building_reaches_the_least_cost():
-    """The gain is ill-conditioned here, and the cost that it reaches is not."""
     chain = np.array([[2, -1, 0], [-1, 2, -1], [0, -1, 1]])
     rates = np.block([[0 * chain, np.eye(3)], [-6000 * chain, -0.6 * chain]])
     A, B = held(rates, np.eye(6)[:, 3:4] / 100, 0.01)
@@ -52,10 +51,11 @@ def test_nearly_free_control_of_a_building_reaches_the_least_cost():
     K = optimal_gain(A, B, Q, R, 0 * B)
     with decimal.localcontext(prec=50):
         A, B, Q, R, K = (np.vectorize(decimal.Decimal)(matrix) for matrix in (A, B, Q, R, K))
-        least = reached = Q
-        for _ in range(3000):
-            best = B.T @ least @ A / (R + B.T @ least @ B)
-            least = Q + A.T @ least @ (A - B @ best)
-            least = (least + least.T) / 2
-            reached = Q + K.T @ R @ K + (A - B @ K).T @ reached @ (A - B @ K)
-    np.testing.assert_allclose(reached.diagonal().astype(float), least.diagonal().astype(float))
+        costs = []
+        for _ in range(6):  # policy iteration, which ends at the optimum from any stable gain
+            closed, P = A - B @ K, Q + K.T @ R @ K
+            for _ in range(20):
+                closed, P = closed @ closed, P + closed.T @ P @ closed
+            K = B.T @ P @ A / (R + B.T @ P @ B)
+            costs.append(P.diagonal().astype(float))
+    np.testing.assert_allclose(costs[0], costs[-1], rtol=1e-9)

@@ -122,7 +122,7 @@ def test_the_description(driver):
     assert [variables["e"] in each.dependencies for each in description.outputs] == [True, False]
     (unit,) = description.unitDefinitions
     assert (unit.name, unit.baseUnit.K, unit.baseUnit.offset) == ("degC", 1, 273.15)
-    assert (driver["e"], driver["M[1,2]"], driver["M[2,2]"]) == (1, 1, np.inf)
+    assert (driver["e"], driver["M[1,2]"], driver["M[2,2]"]) == (1, 1, 1e300)
 
 
 def test_reading_at_an_instant_answers_and_commits_nothing(driver):
