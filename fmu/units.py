@@ -3,20 +3,17 @@
 import functools
 import math
 import re
-from typing import TYPE_CHECKING, Any
+import unicodedata
+from typing import Any
 
 from plantloop.fmu.description import Unit
 from plantloop.fmu.errors import InputError
-
-if TYPE_CHECKING:
-    import pint
 
 BASE_UNITS = ("kg", "m", "s", "A", "K", "mol", "cd")
 """What the exponents of a `Unit` count."""
 
 _DIMENSIONS = ("mass", "length", "time", "current", "temperature", "substance", "luminosity")
 _LONGEST_NAME = 80
-_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _SYMBOL = re.compile(r"(?:[^\W\d]|[°%‰])+(?:2O|(?<=_)0)?|1")
 _POWER = re.compile(r"(?:\^|\*\*)?([+-]?[0-9]{1,2})|(?:\^|\*\*)\(([+-]?[0-9]{1,2})\)")
 _OPERATOR = re.compile(r"\s*([./*·⋅])\s*|\s+|-(?=[^\W\d])")
@@ -42,7 +39,7 @@ _SPELLINGS = {
     "var": "V*A",
     "kvar": "kV*A",
     "Mvar": "MV*A",
-    "℃": "degC",
+    "pu": "dimensionless",
 }
 
 _Powers = list[tuple[str, int]]
@@ -54,7 +51,8 @@ def parse_unit(text: str) -> Unit:
 
     The unit keeps `text` as its name. Its `exponents` are None if the name is unknown.
     """
-    powers = _powers(text.strip().translate(_SUPERSCRIPTS)) if len(text) <= _LONGEST_NAME else None
+    plain = unicodedata.normalize("NFKC", text.strip()).replace("−", "-")  # such as ℃ and m⁻²
+    powers = _powers(plain) if len(plain) <= _LONGEST_NAME else None
     if not powers:
         return Unit(text)
     exponents, factor, offset = (0,) * len(BASE_UNITS), 1.0, 0.0
@@ -157,7 +155,7 @@ def _look_up(symbol: str) -> Unit:
 
 
 @functools.cache
-def _registry() -> "pint.UnitRegistry[Any]":
+def _registry() -> Any:
     import pint
 
     return pint.UnitRegistry()

@@ -61,13 +61,20 @@ def _survey(
     try:
         return compiler.survey(project, modifiers)
     except ModelError:
-        rest = [name for name in given if name not in modifiers and NAME.fullmatch(name)]
+        # The model may need more of the values: a size has no default, or an array's default
+        # no longer fits.
+        others = {n: v for n, v in given.items() if n not in modifiers and NAME.fullmatch(n)}
+        rest = {name: literal(name, value, None) for name, value in _sizing(others).items()}
         if not rest:
             raise
-    # The model may be incomplete without the rest: a size has no default, or an array's
-    # default no longer fits.
-    complete = {**modifiers, **{name: literal(name, given[name], None) for name in rest}}
     return {
-        name: dataclasses.replace(parameter, settable=False) if parameter.shape else parameter
-        for name, parameter in compiler.survey(project, complete).items()
+        name: dataclasses.replace(parameter, settable=False) if name in rest else parameter
+        for name, parameter in compiler.survey(project, {**modifiers, **rest}).items()
     }
+
+
+def _sizing(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the values that may set a size. Floats come last: one may be meant to fill an array."""
+    floats = {name: value for name, value in values.items() if isinstance(value, float)}
+    others = {name: value for name, value in values.items() if name not in floats}
+    return others or {name: int(v) if v.is_integer() else v for name, v in floats.items()}

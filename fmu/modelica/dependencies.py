@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from graphlib import TopologicalSorter
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from plantloop.fmu.modelica.incidence import Atom, Incidence, Row, atoms
 from plantloop.fmu.symbolic.graph import Unsupported
 
 ALL_STATES = Atom("all states")
+MADE_UP_STATES = Atom("made-up states")  # coordinates that rumoca chose in reducing the index
 _CONSTRAINED = Atom("constrained")  # whatever differentiated constraints determine
 _INITIAL_EQUATIONS = Atom("initial equations")
 
@@ -21,7 +23,7 @@ Edges = defaultdict[Atom, set[Atom]]
 
 
 class Reach:
-    """Follows edges down to the atoms that have none. Sets are bit masks until they are asked for."""
+    """Follows edges down to the atoms that have none. Sets are bit masks until asked for."""
 
     def __init__(self, edges: Mapping[Atom, Set[Atom]]) -> None:
         nodes = list({*edges}.union(*edges.values()))
@@ -118,7 +120,7 @@ def _offsets(orders: Sequence[Mapping[int, int]], size: int) -> tuple[list[int],
         determined = csgraph.min_weight_full_bipartite_matching(cost)[1]
     except ValueError:
         raise Unsupported("structurally singular equations") from None
-    matched = np.array([row[j] for row, j in zip(orders, determined, strict=True)])
+    matched = np.array([row[j] for row, j in zip(orders, determined.tolist(), strict=True)])
     c, d = np.zeros(size, int), np.zeros(size, int)
     while True:
         np.maximum.at(d, columns, sigma + c[rows])
@@ -139,7 +141,7 @@ def _add_initialisation(
     fixed = {
         atom
         for variable in dae.variables
-        for atom, flag in zip(atoms(variable), (variable.fixed or []) * variable.size, strict=False)
+        for atom, flag in zip(atoms(variable), cycle(variable.fixed or [False]), strict=False)
         if flag
     }
     equations, sought = list(incidence.initial_equations), set(states - fixed - exact)
@@ -164,7 +166,7 @@ def _add_initialisation(
     place = {atom: index for index, atom in enumerate(touched)}
     pairs = [(i, place[atom]) for i, found in enumerate(involved) for atom in found]
     matching = csgraph.maximum_bipartite_matching(_pattern(pairs, (len(equations), len(touched))))
-    unique = len(equations) == len(touched) and bool((matching >= 0).all())
+    unique = len(equations) == len(touched) and all(matching >= 0) and MADE_UP_STATES not in place
     edges[_INITIAL_EQUATIONS].update(*equations)
     for atom, equation in zip(touched, matching, strict=True):
         edges[atom] |= equations[equation] if unique else {_INITIAL_EQUATIONS}

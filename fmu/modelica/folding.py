@@ -13,7 +13,7 @@ def folded_parameters(dae: Dae, flat: Mapping[str, Any]) -> set[str]:
     """Name the parameters that, if set on the FMU, would lose all or part of their effect."""
     by_name = {variable.name: variable for variable in dae.variables}
     scheduled = (by_name[name] for name in _names_in_schedules(flat) if name in by_name)
-    pending = [*scheduled, *_in_time_events(dae), *_in_fixed_starts(dae)]
+    pending = [*scheduled, *_in_time_events(dae), *_in_starts(dae), *_in_subscripts(dae)]
     folded: set[str] = set()
     while pending:
         variable = pending.pop()
@@ -36,9 +36,22 @@ def _in_time_events(dae: Dae) -> Iterator[Declared]:
                 yield from _read_by(dae, [index])
 
 
-def _in_fixed_starts(dae: Dae) -> Iterator[Declared]:
-    """An input's start value is not computed again."""
-    return _read_by(dae, (v.start for v in dae.variables if v.role == "input"))
+def _in_subscripts(dae: Dae) -> Iterator[Declared]:
+    """`v[i]` becomes a fixed place in memory, unless the subscript changes during the run."""
+    for node in dae.graph.nodes.values():
+        count = sum(form != "whole" for form in node.subscripts)
+        for subscript in node.children[len(node.children) - count :]:
+            if {kind for kind, _ in dae.leaves(subscript)} <= {"parameter", "binder"}:
+                yield from _read_by(dae, [subscript])
+
+
+def _in_starts(dae: Dae) -> Iterator[Declared]:
+    """Of all start values, only the fixed ones of continuous variables are computed again."""
+    for variable in dae.variables:
+        fixed = variable.fixed is not None and all(variable.fixed)
+        follows = fixed and variable.role in ("state", "algebraic", "output")
+        if not follows and variable.binding is None:
+            yield from _read_by(dae, [variable.start])
 
 
 def _names_in_schedules(flat: Mapping[str, Any]) -> Iterator[str]:

@@ -50,7 +50,7 @@ def stored_name(file: Path) -> str:
 
 
 def offered(place: Path) -> Iterator[tuple[str, Path]]:
-    """Yield the names and files of the classes in one place; of several versions, the newest first."""
+    """Yield the names and files of the classes in one place, newer versions first."""
     file = place / "package.mo" if place.is_dir() else place
     if file.is_file():
         yield from defined(file)

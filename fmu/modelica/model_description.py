@@ -18,7 +18,6 @@ from plantloop.fmu.modelica.modifiers import array_name
 from plantloop.fmu.modelica.outline import EXPERIMENT_SETTINGS, Class
 from plantloop.fmu.units import BASE_UNITS, conversion, parse_unit
 
-
 _DERIVATIVE_FLAGS = (
     "providesDirectionalDerivative",
     "providesDirectionalDerivatives",

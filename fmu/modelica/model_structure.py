@@ -6,7 +6,7 @@ from lxml import etree
 
 from plantloop.fmu.description import element_names
 from plantloop.fmu.modelica.dae import Dae
-from plantloop.fmu.modelica.dependencies import ALL_STATES, dependencies
+from plantloop.fmu.modelica.dependencies import ALL_STATES, MADE_UP_STATES, dependencies
 from plantloop.fmu.modelica.incidence import TIME, Atom, atoms
 from plantloop.fmu.modelica.modifiers import array_name
 from plantloop.fmu.symbolic.graph import Unsupported
@@ -65,8 +65,9 @@ def add_dependencies(root: Element, dae: Dae) -> None:
     inputs, exact = having("causality", "input", "independent"), having("initial", "exact")
     parameters = having("causality", "parameter")
     free = {dae.variables[atom.variable].name for atom in atoms_of(parameters)}
+    state_atoms = set(atoms_of(states)) | ({MADE_UP_STATES} if states - held.keys() else set())
     try:
-        running, initial = dependencies(dae, free, set(atoms_of(states)), set(atoms_of(exact)))
+        running, initial = dependencies(dae, free, state_atoms, set(atoms_of(exact)))
     except (Unsupported, RecursionError):
         for number, entry in _entries(root, _RUNNING):
             if number in states:

@@ -1,8 +1,7 @@
 """Write parameter values as Modelica, so that they can be compiled in."""
 
-import math
-import numbers
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -47,9 +46,10 @@ def is_array(value: Any) -> bool:
 def literal(name: str, value: Any, parameter: Parameter | None) -> str:
     """Write a value for a parameter; one number fills an array. Without one, go by the value."""
     if not NAME.fullmatch(name):
+        whole = re.sub(r"\[.*?\]", "", name)
         raise InputError(
             f"The parameter {name!r} has to be compiled in, which cannot be done for one element. "
-            f"Set the whole array: {re.sub(r'[[][^]]*]', '', name)}."
+            f"Set the whole array: {whole}."
         )
     if parameter and parameter.shape and not is_array(value):
         return f"fill({_nested(name, value, parameter)}, {', '.join(map(str, parameter.shape))})"
@@ -58,12 +58,21 @@ def literal(name: str, value: Any, parameter: Parameter | None) -> str:
 
 def wrapper(model: Class, modifiers: Mapping[str, str]) -> str:
     """Return a model that is the class with other defaults."""
-    changes = ", ".join(f"{name} = {text}" for name, text in sorted(modifiers.items()))
+    changes = _modification({tuple(re.findall(IDENTIFIER, n)): v for n, v in modifiers.items()})
     settings = ", ".join(f"{name} = {value!r}" for name, value in model.experiment.items())
     return (
         f"model {WRAPPER} {quoted(model.description)} extends {model.name}({changes}); "
         f"annotation(experiment({settings})); end {WRAPPER};"
     )
+
+
+def _modification(values: Mapping[tuple[str, ...], str]) -> str:
+    """Write `a(b = 1, c = 2)`, since rumoca misreads `a.b = 1`."""
+    parts = []
+    for name in sorted({path[0] for path in values}):
+        inner = {path[1:]: text for path, text in values.items() if path[0] == name}
+        parts.append(f"{name} = {inner[()]}" if () in inner else f"{name}({_modification(inner)})")
+    return ", ".join(parts)
 
 
 def _nested(name: str, value: Any, parameter: Parameter | None) -> str:
@@ -75,7 +84,7 @@ def _nested(name: str, value: Any, parameter: Parameter | None) -> str:
         return _item(name, value, parameter)
     natural = {bool: "boolean", int: "integer", str: "string"}.get(type(value), "real")
     kind = parameter.type if parameter else natural
-    number = isinstance(value, numbers.Real) and abs(float(value)) < math.inf
+    number = isinstance(value, int | float) and abs(value) <= sys.float_info.max
     if kind == "string" and natural == "string":
         return quoted(value)
     if kind == "boolean" and number and value in (0, 1):
@@ -84,7 +93,7 @@ def _nested(name: str, value: Any, parameter: Parameter | None) -> str:
         return str(int(value))
     if kind == "real" and number and natural != "boolean":
         return repr(float(value))
-    raise InputError(f"The parameter {name!r} must be {_EXPECTED[kind]}, not {value!r}.")
+    raise InputError(f"The parameter {name!r} must be {_EXPECTED[kind]}, not {value!r:.40}.")
 
 
 def _item(name: str, value: Any, parameter: Parameter) -> str:

@@ -111,7 +111,7 @@ def _stamp(path: str) -> list[int] | None:
 
 
 def _listings(folders: Iterable[Path]) -> dict[str, list[str]]:
-    """List the classes of folders whose time stamps would change with every result written there."""
+    """List the classes of folders whose own time stamps change with every result written."""
     return {str(folder): list(map(str, members(folder))) for folder in folders}
 
 

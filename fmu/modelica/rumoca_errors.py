@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import rumoca
 
-from plantloop.fmu.errors import InputError, listing
+from plantloop.fmu.errors import listing
 from plantloop.fmu.modelica.gathering import Piece
 from plantloop.fmu.modelica.libraries import STAND_IN
 from plantloop.fmu.modelica.modifiers import WRAPPER
@@ -19,17 +19,31 @@ if TYPE_CHECKING:
     from plantloop.fmu.modelica.project import Project
 
 DEEPEST_NESTING = 100
+MOST_TERMS = 1000
 
 _PREAMBLE = re.compile(
     rf"^(?:\w+ failed: |{WRAPPER} failed in \w+: |{WRAPPER} could not be compiled: "
-    r"|Target rendering error: )+"
+    r"|Target rendering error: |(?:Project|Construct) checked FMI component[^:]*: |FMI C profile: "
+    r"|invalid Solve IR contract: |canonical DAE construction rejected an invalid operation: )+"
 )
 _PLACE = re.compile(r" ?\[([^\[\]]+?\.mo):(\d+):\d+\]")
 _UNRESOLVED = re.compile(
     r"(?:unresolved [\w ]+|base class[\w ]* not found|class not found)[^'`]*['`]([^'`]+)['`]"
 )
 _BALANCE = re.compile(r"unbalanced model: (\d+) equations, (\d+) unknowns")
-_MISTAKES = re.compile(r"mismatch|array dimensions|final|[Dd]uplicate|out of bounds")
+_MISTAKES = re.compile(
+    "mismatch|array dimensions|component dimension|declared final|[Dd]uplicate|out of bounds"
+    "|unknown modifier|invalid unit|no variables"
+)
+_REWORDINGS = {
+    r"(?s).*'external_functions'.*": "rumoca cannot call external functions, as library tables do.",
+    r"(?s).*'residual_equations'.*": "rumoca cannot put one of its algebraic loops into an FMU.",
+    r'(?s).*"derivative target".*': "rumoca cannot take der() of an input or a parameter.",
+    r"unresolved component dimension for (\S+): (.*)": r"the size \2 of \1 has no value. Set it.",
+    r"(no variables or equations to simulate).*": r"\1.",
+    r"the C profile cannot": "rumoca's FMUs cannot",
+    r"expression shape mismatch": "size mismatch: a value has the wrong number of elements",
+}
 _BUILT_IN = "Real Integer Boolean String time der pre sin cos tan tanh exp log sqrt abs min max"
 
 
@@ -42,13 +56,27 @@ def check_syntax(path: Path) -> None:
 
 
 def check_nesting(piece: Piece) -> None:
-    """Refuse brackets nested so deeply that they would overflow rumoca's stack."""
-    depth = 0
+    """Refuse an expression so deep that it would overflow rumoca's stack."""
+    levels = [(0, 0)]  # in each open bracket: the terms so far, and the factors of the last one
     for token, position in tokens(piece.text):
-        if (depth := depth + BRACKETS.get(token, 0)) > DEEPEST_NESTING:
-            raise InputError(
-                f"{piece.path}:{_line_at(piece.text, position)}: brackets are nested more than "
-                f"{DEEPEST_NESTING} deep. Give parts of the expression names of their own."
+        terms, factors = levels[-1]
+        if token in ("(", "[", "{"):
+            levels.append((0, 0))
+        elif token in BRACKETS:
+            levels[1:] = levels[1:-1]
+        elif token in (",", ";"):
+            levels[-1] = (0, 0)
+        elif token in ("+", "-", "or", "if", "elseif"):
+            levels[-1] = (terms + 1, 0)
+        elif token in ("*", "/", "and"):
+            levels[-1] = (terms, factors + 1)
+        else:
+            continue
+        if len(levels) > DEEPEST_NESTING + 1 or sum(map(sum, levels)) > MOST_TERMS:
+            raise ModelError(
+                f"{piece.path}:{_line_at(piece.text, position)}: rumoca takes expressions of up to "
+                f"{MOST_TERMS:,} terms and {DEEPEST_NESTING} levels of brackets. Use sum(), "
+                "or give parts of the expression names of their own."
             )
 
 
@@ -62,7 +90,9 @@ def syntax_error(text: str, path: Path) -> ModelError | None:
             cause = re.search(r"[×x] (.*?)\n\s*(?:╭|,-)", report, re.DOTALL)
             expected = re.search(r"help: (expected .*?)(?:\n\n|\Z)", report, re.DOTALL)
             said = [re.sub(r"\s+[│|]?\s*", " ", m[1]).strip() for m in (cause, expected) if m]
-            message = f"syntax error: {'; '.join(said) or report}"
+            if said[1:] and " ;," in said[1]:  # a long list, of which this is the likely one
+                said[1] = "is a semicolon missing here or on the line before?"
+            message = f"syntax error: {'; '.join(said) or report}".replace("parse error: ", "")
             return _at(path, int(line[1]) if line else None, message, mistake=True)
     return None
 
@@ -77,8 +107,11 @@ def explain(
     """Reword a report. `files` maps copies to originals; `broken` has the classes left out."""
     cause = _PREAMBLE.sub("", report.partition("\nRelated failures")[0])
     model = project.contents.model
-    if unresolved := _UNRESOLVED.search(cause):
-        name = unresolved[1]
+    for pattern, wording in _REWORDINGS.items():
+        cause = re.sub(pattern, wording, cause)
+    if _UNRESOLVED.search(cause):
+        # A component of an unknown type leaves every use of it unresolved too.
+        name = min(_UNRESOLVED.finditer(report), key=lambda found: "component" in found[0])[1]
         for full, error in broken.items():
             if full.rpartition(".")[2] in name.split("."):
                 return error
@@ -89,7 +122,7 @@ def explain(
         cause = f"{model.name} has {equations} equations for {unknowns} unknowns. {fix}"
     places = [(files[path], int(line)) for path, line in _PLACE.findall(cause) if path in files]
     path, line = places[0] if places else _place_of_class(project)
-    cause = _PLACE.sub("", cause).replace(WRAPPER, model.name)
+    cause = _PLACE.split(cause)[0].replace(WRAPPER, model.name)
     for copy, original in files.items():
         cause = cause.replace(copy, str(original))
     if modifiers:
@@ -121,13 +154,15 @@ def _unknown_name(name: str, project: "Project") -> ModelError:
         _place_of_class(project),
     )
     known = set(_BUILT_IN.split()).union(*(words(p.text) for p in gathered.pieces.values()))
-    missing = [part for part in name.split(".") if part in words(read_text(path))] or [last]
-    nearest = difflib.get_close_matches(missing[-1], known - {missing[-1]}, n=1, cutoff=0.65)
+    nearest = difflib.get_close_matches(last, known - {last}, n=1, cutoff=0.65)
     standard = gathered.pieces.get("Modelica")
     if first in gathered.rivals and first not in gathered.pieces:
         rivals = listing(file.name for file in gathered.rivals[first])
         fix = f"It is defined in {rivals}: rename the right one to {first}.mo."
-    elif standard and standard.path.parent == STAND_IN and first in words(standard.text):
+    elif "SIunits" in name.split("."):
+        fix = "Since version 4 of the standard library, it is Modelica.Units.SI."
+    elif standard and standard.path.parent == STAND_IN and f"package {first}" in standard.text:
+        nearest = difflib.get_close_matches(last, words(standard.text), n=1, cutoff=0.8)
         fix = f"Did you mean {nearest[0]!r}? Otherwise it" if nearest else "It"
         fix += " needs the Modelica Standard Library: run `plantloop install-library`."
     elif nearest:
@@ -178,4 +213,5 @@ def _at(path: Path, line: int | None, cause: str, mistake: bool = False) -> Mode
     if line is None:
         return ModelError(f"{path}: {cause}", mistake)
     source = "".join(read_text(path).split("\n")[line - 1 : line]).strip()
-    return ModelError(f"{path}:{line}: {cause}\n    {source[:120]}".rstrip(), mistake)
+    message = f"{path}:{line}: {cause}\n    {source[:120]}".rstrip()
+    return ModelError(re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "?", message), mistake)

@@ -12,7 +12,7 @@ from plantloop.fmu.modelica.model_description import complete_description, state
 from plantloop.fmu.modelica.modifiers import WRAPPER, Parameter
 from plantloop.fmu.modelica.project import Project
 from plantloop.fmu.modelica.rumoca_errors import explain_generation
-from plantloop.fmu.modelica.rumoca_model import Loaded, translate
+from plantloop.fmu.modelica.rumoca_model import Loaded, Refusal, guarded, translate
 from plantloop.fmu.modelica.runtime_repairs import repair
 from plantloop.fmu.packaging import pack
 
@@ -43,8 +43,9 @@ def write_fmu(
     """Build the FMU at `path`, whose folder serves as scratch space."""
     loaded = translate(project, modifiers)
     try:
-        files = {file.path: file.content for file in loaded.model.codegen(f"fmi{fmi}").files}
-    except RuntimeError as error:
+        with guarded():
+            files = {file.path: file.content for file in loaded.model.codegen(f"fmi{fmi}").files}
+    except Refusal as error:
         raise explain_generation(str(error), project, modifiers, loaded.files) from None
     model = project.contents.model
     identifier = re.sub(r"\W", "_", model.name, flags=re.ASCII)

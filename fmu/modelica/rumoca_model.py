@@ -14,12 +14,17 @@ import rumoca
 from plantloop.fmu.modelica.baking import choose_modifiers
 from plantloop.fmu.modelica.compilers import Rumoca
 from plantloop.fmu.modelica.gathering import Piece
+from plantloop.fmu.modelica.homotopy import without_homotopy
 from plantloop.fmu.modelica.modifiers import WRAPPER, wrapper
 from plantloop.fmu.modelica.project import Project
 from plantloop.fmu.modelica.rumoca_errors import check_nesting, explain, syntax_error
 from plantloop.fmu.modelica.source import ModelicaSource
 
-_ENVIRONMENT = threading.Lock()
+_PROCESS = threading.Lock()
+
+
+class Refusal(Exception):
+    """rumoca failed; the message is its own."""
 
 
 class Loaded(NamedTuple):
@@ -58,9 +63,9 @@ def translate(project: Project, modifiers: Mapping[str, str]) -> Loaded:
         entry = Path(folder) / f"{WRAPPER}.mo"
         entry.write_text(wrapper(project.contents.model, modifiers), encoding="utf-8")
         try:
-            with _without_modelica_path():
+            with guarded():
                 return Loaded(rumoca.Session().load(entry, model=WRAPPER), files)
-        except rumoca.RumocaError as error:
+        except Refusal as error:
             raise explain(str(error), project, modifiers, files, broken) from None
 
 
@@ -73,18 +78,29 @@ def _copy(pieces: list[Piece], folder: Path) -> dict[str, Piece]:
         name = re.sub(r"\W", "_", piece.path.stem) + ".mo"
         path = folder / (f"{index}-{name}" if name.lower() in taken else name)
         taken.add(name.lower())
-        path.write_text(piece.text, encoding="utf-8", newline="")
+        path.write_text(without_homotopy(piece.text), encoding="utf-8", newline="")
         copies[str(path)] = piece
     return copies
 
 
 @contextmanager
-def _without_modelica_path() -> Iterator[None]:
-    """Keep rumoca from loading libraries a second time; it has no option for that."""
-    with _ENVIRONMENT:
-        hidden = os.environ.pop("MODELICAPATH", None)
+def guarded() -> Iterator[None]:
+    """Call rumoca so that each way in which it fails raises a `Refusal`, and prints nothing.
+
+    `MODELICAPATH` is hidden, or rumoca would load the libraries on it a second time.
+    """
+    with _PROCESS, Path(os.devnull).open("wb") as silence:
+        hidden, errors = os.environ.pop("MODELICAPATH", None), os.dup(2)
+        os.dup2(silence.fileno(), 2)
         try:
             yield
+        except BaseException as error:
+            panic = type(error).__name__ == "PanicException"  # which cannot be imported
+            if panic or isinstance(error, rumoca.RumocaError | RuntimeError):
+                raise Refusal(str(error)) from None
+            raise
         finally:
+            os.dup2(errors, 2)
+            os.close(errors)
             if hidden is not None:
                 os.environ["MODELICAPATH"] = hidden

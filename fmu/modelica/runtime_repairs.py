@@ -95,6 +95,5 @@ def _short_bounces() -> dict[str, str]:
     """
     interval = "double h = fmin(end - t, scan), advanced"
     probe = "ldexp(rmc_interval_roundoff(t, step), 2 + 4 * (int)m->rmc_slide.intervals)"
-    return {
-        interval: f"if (m->rmc_slide.intervals < 12) scan = fmin(scan, {probe});\n        {interval}"
-    }
+    limit = f"if (m->rmc_slide.intervals < 12) scan = fmin(scan, {probe});"
+    return {interval: f"{limit}\n        {interval}"}

@@ -12,7 +12,7 @@ _HOW = 'Name one with --class, or with class = "…" in a scenario.'
 
 
 def select(main: Path, wanted: str | None) -> Class:
-    """Return the model called `wanted`, in full or by the end of its name, or else the evident one."""
+    """Return the model whose name is or ends with `wanted`, or else the evident one."""
     hints = wanted.split(".") if wanted else None
     found = list(_classes(main, hints))
     if wanted is None:
