@@ -118,9 +118,7 @@ def open_model(
     for key, value in remaining.items():
         if not _is_structural(fmu.description, key):
             with found.collect(f"Parameter {name}.{key}"):
-                given = assignment(fmu.description, key, value, lambda v: _start_of(v, values))
-                _refuse_calculated(given)
-                values.update(given)
+                values.update(start_assignment(fmu.description, key, value, values))
     if faults is None:
         found.refuse()
     if names:
@@ -195,10 +193,15 @@ def _settable(variable: Variable) -> bool:
     )
 
 
-def _refuse_calculated(values: Assignment) -> None:
+def start_assignment(
+    description: Description, name: str, value: Any, earlier: Mapping[Variable, NDArray[Any]]
+) -> Assignment:
+    """Like `assignment`, for before initialisation and on top of the `earlier` values."""
+    values = assignment(description, name, value, lambda variable: _start_of(variable, earlier))
     for variable in values:
         if not _settable(variable):
             raise InputError(
                 f"The model works out {variable.name!r} by itself, so it cannot be set. "
                 "Set the parameters that it depends on."
             )
+    return values

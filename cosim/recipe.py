@@ -28,7 +28,10 @@ class Context(Protocol):
     scenario: "Scenario"
 
     def rng(self) -> np.random.Generator:
-        """Return a generator seeded by the scenario's seed and this component's name."""
+        """Return a generator seeded by the scenario's seed and this component's name.
+
+        A block keeps what it draws in its weights or first state, where a new seed replaces it.
+        """
 
     def dynamics(self, component: str) -> "Dynamics":
         """Return a model's equations, with the parameters that the design is to assume."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -88,6 +88,10 @@ class Scenario(Settings):
     lone: str | None = None  # the component whose signals keep their bare names
     file: Path | None = None  # that it was read from
     folder: Path = Field(default_factory=Path.cwd)  # where relative paths start
+
+    if TYPE_CHECKING:  # keys take more forms than the fields that they become
+
+        def __init__(self, **keys: Any) -> None: ...
 
     @field_validator("stop", mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,7 @@ from plantloop.fmu.errors import InputError, SimulationError
 from plantloop.master.machine import Machine
 from plantloop.master.outline import Outline
 from plantloop.master.snapshots import MachineState, can_save
+from plantloop.master.variation import Variation
 from plantloop.results.recording import Mark
 from plantloop.results.result import Result
 from plantloop.scenario import Scenario
@@ -27,7 +29,7 @@ class Snapshot:
     """A simulation as it stood. It can be restored any number of times, in any order."""
 
     time: float
-    _owner: object
+    _era: object
     _tick: int
     _rows: Mark | None
     _state: MachineState | None
@@ -64,7 +66,9 @@ class Simulation:
             self._sets: list[_Set] = []  # to replay, where FMUs cannot save their state
             self._halt: str | None = None  # why it cannot step
             self._closed = False
-            self._values = machine.memory.values.data
+            self._variation: Variation | None = None
+            self._era = object()  # changes when snapshots stop applying
+            self._values: Any = machine.memory.values.data
             self._tick, self._ending = machine.board.word("tick"), machine.board.word("ending")
             self._steps = system.grid.steps
             self._readable: dict[str, int | None] = {}
@@ -131,18 +135,21 @@ class Simulation:
         if not self._saves:
             self._sets.append((self._tick[0], name, value))
 
-    def reset(self) -> None:
-        """Go back to the start, as if the simulation had just been made."""
+    def reset(self, values: Mapping[str, Any] | None = None, *, seed: int | None = None) -> None:
+        """Go back to the start, as if the simulation had just been made.
+
+        Parameters
+        ----------
+        values
+            Other parameters, start values, inputs or weights, until the next reset. Controllers
+            keep their designs. Snapshots taken with other values or another seed no longer apply.
+        seed
+            Another seed, likewise.
+        """
         self._check_open()
-        self._forget_rows(self._no_rows)
-        self._sets = []
-        if self._origin is not None:
-            with contextlib.suppress(SimulationError):  # after Fatal only new instances will do
-                self._origin.restore(self._machine)
-                self._begin()
-                return
-        self._machine.restart()
-        self._start()
+        varied = values or seed is not None
+        variation = self._machine.variations.prepare(values or {}, seed) if varied else None
+        self._rewind(variation)
 
     def snapshot(self) -> Snapshot:
         """Save everything: time, models, controllers, noise and the rows so far."""
@@ -151,18 +158,18 @@ class Simulation:
         self._flush()
         rows = self._recording.mark() if self._recording is not None else None
         state = MachineState(self._machine) if self._saves else None
-        return Snapshot(self.time, self._machine, self._tick[0], rows, state, tuple(self._sets))
+        return Snapshot(self.time, self._era, self._tick[0], rows, state, tuple(self._sets))
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go to a snapshot. If an FMU cannot save its state, the run is repeated up to there."""
         self._check_open()
-        if snapshot._owner is not self._machine:
-            raise InputError("That snapshot was taken of another simulation.")
+        if snapshot._era is not self._era:
+            raise InputError("That snapshot is of another simulation, or of other values or seed.")
         if snapshot._state is not None:
             snapshot._state.restore(self._machine)
             self._halt = None
         else:
-            self.reset()
+            self._rewind(self._variation)
             for tick, name, value in snapshot._sets:
                 self._step_to(tick)
                 self.set(name, value)
@@ -180,10 +187,23 @@ class Simulation:
             return self._recording.peek(replace(info, failure=self._halt), None)
         return self._recording.peek(info, self._machine.row())
 
+    def _rewind(self, variation: Variation | None) -> None:
+        self._forget_rows(self._no_rows)
+        self._sets = []
+        same, self._variation = variation is self._variation, variation
+        if same and self._origin is not None:
+            with contextlib.suppress(SimulationError):  # after Fatal only new instances will do
+                self._origin.restore(self._machine)
+                self._begin()
+                return
+        self._machine.restart(variation)
+        self._era = self._era if same and not self._saves else object()
+        self._start()
+
     def _start(self) -> None:
         self._halt = "It could not be initialised."
         self._machine.initialise()
-        self._origin = MachineState(self._machine) if self._saves else None
+        self._origin = MachineState(self._machine) if self._saves and not self._variation else None
         self._begin()
 
     def _begin(self) -> None:

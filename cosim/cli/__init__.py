@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -9,7 +10,7 @@ import typer
 from plantloop.cli import models, scenarios, setup
 from plantloop.fmu.errors import InputError, PlantloopError
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "example": setup.example,
     "build": models.build,
     "inspect": models.inspect,

@@ -107,7 +107,8 @@ def scenario_from(
         from plantloop.expressions import constant
         from plantloop.lone import lone_scenario
 
-        scenario = lone_scenario(file, **{k: constant(text) for k, text in times.items()}, **lone)
+        lone.update({name: constant(text) for name, text in times.items()})
+        scenario = lone_scenario(file, **lone)
     elif lone:
         raise InputError(
             f"--input, --interface, --class, --library and --compiler are for a lone model. In "

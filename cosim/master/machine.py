@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ from plantloop.kernel.board import Board
 from plantloop.kernel.library import SIGNATURE, routine
 from plantloop.master.changes import Changes
 from plantloop.master.failures import explain, explain_exception
+from plantloop.master.variation import Variation, Variations
+from plantloop.model import Model
 from plantloop.plan.folders import Folders
 from plantloop.plan.methods import choose_methods
 from plantloop.plan.parts import Parts
@@ -70,6 +72,8 @@ class Machine:
             self.programs = plan(self.parts, self.methods, self.board, *self.changes.hooks())
             self._lay_out()
             self._resources = resources.pop_all()
+        self.variations = Variations(self.parts, self.changes)
+        self._models: Mapping[ModelNode, Model] = {}
         self._start_values = memory.values.copy()
         # Python controllers need the interpreter's lock; without them other threads may run.
         caller = ctypes.PYFUNCTYPE if self.parts.controllers else ctypes.CFUNCTYPE
@@ -98,7 +102,8 @@ class Machine:
         for node, instance in self._instances.items():
             with self.calling(node):
                 # The slack keeps a rounding error in the last step from passing the stop time.
-                node.model.enter_initialization(instance, grid.start, grid.stop + grid.slack)
+                model = self._models.get(node, node.model)
+                model.enter_initialization(instance, grid.start, grid.stop + grid.slack)
         with self._folders.running():
             self._run(self.programs.initial)
         for node, driver in self.parts.drivers.items():
@@ -142,12 +147,14 @@ class Machine:
         """Return the row of the present instant, which the kernel records only on leaving it."""
         return np.concatenate(([self.time], self.memory.values[self._columns]))
 
-    def restart(self) -> None:
+    def restart(self, variation: Variation | None = None) -> None:
         """Go back to where `initialise` is the next thing to call, with new instances."""
+        self._models = variation.models if variation else {}
+        self.system.seed = self.system.scenario.seed
         for node, driver in self.parts.drivers.items():
             with self.calling(node):
                 driver.instance.reset()
-                node.model.apply(driver.instance)
+                self._models.get(node, node.model).apply(driver.instance)
             driver.rebind()
         self.memory.values[:] = self._start_values
         for call in self.parts.controllers.values():
@@ -156,6 +163,8 @@ class Machine:
             group.forget()
         self.changes.rewind()
         self._wind_back()
+        for action in variation.actions if variation else ():
+            action()
 
     def notes(self) -> list[str]:
         """What the FMUs had to say that did not stop the run."""

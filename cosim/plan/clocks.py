@@ -1,4 +1,4 @@
-"""FMI 3 clocks. They tick only at events, so they are handled in Python, from the event's program."""
+"""FMI 3 clocks. They tick only at events, whose program calls Python for them."""
 
 import ctypes
 import math
@@ -20,7 +20,7 @@ class Clocks:
     def __init__(self, driver: Driver, next_tick: int) -> None:
         self._driver, self._memory, self._next_tick = driver, driver.memory, next_tick
         variables = driver.description.variables.values()
-        clocks = list({v.reference: v for v in reversed(variables) if v.clock}.values())
+        clocks = [v for v in variables if v.clock and not v.alias_of]
         inputs = [clock for clock in clocks if clock.causality == "input"]
         self._triggered = [clock for clock in inputs if _kind(clock) == "triggered"]
         self._outputs = [clock for clock in clocks if clock.causality == "output"]
@@ -109,7 +109,7 @@ class Clocks:
             ctypes.c_double(),
             ctypes.c_int(),
         )
-        pointers = map(ctypes.byref, (interval, qualifier))
+        pointers = ctypes.byref(interval), ctypes.byref(qualifier)
         self._driver.instance.call("GetIntervalDecimal", ctypes.byref(reference), 1, *pointers)
         return interval.value if qualifier.value == _CHANGED else None
 
@@ -124,7 +124,7 @@ class Clocks:
         return shift.value
 
     def _snapped(self, time: float) -> float:
-        """Move a tick onto the instant that it is a rounding error from, so that it cannot drift."""
+        """Move a tick onto the instant that it is a rounding error from, so it cannot drift."""
         grid = self._driver.grid
         if math.isinf(time):
             return time

@@ -106,7 +106,8 @@ class Exchange:
     ) -> list[Op]:
         """Order tasks in rounds, so that those of one FMU and round share a call."""
         rounds: dict[_Task, int] = {}
-        plain, cycles = defaultdict(list), defaultdict(list)
+        plain: dict[int, list[_Task]] = defaultdict(list)
+        cycles = defaultdict(list)
         for group in strong_components(needs):
             turn = 1 + max((rounds.get(need, -1) for t in group for need in needs[t]), default=-1)
             rounds.update(dict.fromkeys(group, turn))

@@ -38,7 +38,7 @@ def _taking_part(system: System) -> set[Node]:
     ready: set[Node] = {node for node in system.models if not is_sampled(node)}
     for group in strong_components(needs):
         for node in group:
-            acts_later = isinstance(node, PythonNode | ModelNode) or is_cycle(group, needs)
+            acts_later = isinstance(node, PythonNode) or is_cycle(group, needs)
             if not acts_later and ready.issuperset(needs[node]):
                 ready.add(node)
     return ready

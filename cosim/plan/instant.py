@@ -68,7 +68,7 @@ def _untangled(system: System, group: list[Node]) -> list[tuple[Node, bool]]:
             raise InputError(
                 f"These signals form an algebraic loop, each needing another at the same instant: "
                 f"{listing(loop)}. Give one connection a delay, as in "
-                f'{{ from = "…", delay = {system.grid.step:g} }}, or put a filter in the loop.'
+                f'{{ from = "…", delay = {system.grid.step:g} }}.'
             )
     return order
 

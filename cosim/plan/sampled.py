@@ -54,8 +54,8 @@ class BlockCall:
             self._native = compile_block(node.traced).native
         self._inputs = memory.block(node.input_ports.values())
         self._outputs = memory.block(node.output_ports.values())
-        self._state = memory.allocate(node, node.traced.state.tolist())
-        self._weights = memory.allocate(node, [])
+        self.state = memory.allocate(node, node.traced.state.tolist())
+        self._weights = memory.allocate(node, [])  # they follow the state
         self.weights = {
             name: memory.allocate(node, values.ravel().tolist())
             for name, values in node.traced.weights.items()
@@ -77,7 +77,7 @@ class BlockCall:
             inputs=self._inputs,
             outputs=self._outputs,
             count=len(traced.outputs),
-            state=self._state,
+            state=self.state,
             size=traced.state.size,
             weights=self._weights,
             scratch=memory.scratch(1 + 2 * traced.state.size),
@@ -86,18 +86,23 @@ class BlockCall:
         )
 
 
+def random_key(system: System, node: SensorNode) -> float:
+    return float(system.rng(node.name).integers(2**53))
+
+
 class SensorCall:
     def __init__(self, node: SensorNode, memory: Memory, system: System) -> None:
         faults = node.faults
         begin, end = faults.during or (-math.inf, math.inf)
         self._memory = memory
+        self.key = memory.allocate(node, [random_key(system, node)])
         self._fields = {
             "source": memory.slot(node.input_ports["true"]),
             "output": memory.slot(node.output_ports["measured"]),
             "last": memory.allocate(node, [0.0]),
             "ring": memory.allocate(node, [0.0] * node.delay),
             "delay": node.delay,
-            "key": int(system.rng(node.name).integers(2**63)),
+            "key": self.key,
             "begin": begin,
             "end": end,
             **{key: getattr(faults, key) for key in ("noise", "bias", "dropout", "stuck")},

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,6 +107,9 @@ class Designer:
         node = sampled_node(system, name, every, design.component, recipe_name(recipe))
         node.facts.update(design.facts)
         system.nodes[name] = node
+        if context.drew:
+            system.seeded[name] = partial(recipe.design, context)
+        system.designed_on[name] = list(context.plants)
         frozen = name in system.scenario.frozen
         for plant in context.plants:
             system.notes.append(
@@ -126,9 +130,11 @@ class _Context:
     folder: Path
     scenario: Scenario
     at_once: bool
+    drew: bool = False
     plants: dict[str, Model] = field(default_factory=dict)
 
     def rng(self) -> np.random.Generator:
+        self.drew = True
         return self.designer.system.rng(self.name)
 
     def dynamics(self, component: str) -> "Dynamics":

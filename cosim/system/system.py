@@ -1,6 +1,6 @@
 """A scenario with everything resolved, ready to be planned."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from plantloop.fmu.errors import InputError, suggestion
 from plantloop.fmu.storage import digest
 from plantloop.names import split_owner
+from plantloop.recipe import Design
 from plantloop.scenario import Scenario
 from plantloop.signals import Signal
 from plantloop.system.nodes import Link, ModelNode, Node, Port, SensorNode
@@ -29,9 +30,15 @@ class System:
     shown: list[Port] = field(default_factory=list)  # in the result
     measured: list[Port] = field(default_factory=list)  # needed by the metrics
     stride: int = 1
+    seed: int = field(init=False)  # of the present run
+    seeded: dict[str, Callable[[], Design]] = field(default_factory=dict)  # to draw again
+    designed_on: dict[str, list[str]] = field(default_factory=dict)  # plants by controller
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     resources: ExitStack = field(default_factory=ExitStack)
+
+    def __post_init__(self) -> None:
+        self.seed = self.scenario.seed
 
     def __enter__(self) -> Self:
         return self
@@ -85,7 +92,7 @@ class System:
 
     def rng(self, name: str) -> np.random.Generator:
         """Return a stream that depends on the seed and `name` alone, not on other components."""
-        return np.random.default_rng([self.scenario.seed, int(digest(name), 16)])
+        return np.random.default_rng([self.seed, int(digest(name), 16)])
 
 
 def locate_component(name: str, scenario: Scenario) -> tuple[str, str]:

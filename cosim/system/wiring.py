@@ -32,9 +32,9 @@ def wire(system: System, designs: Mapping[str, Design], faults: Faults) -> None:
                 for pair in _pairs(system, f"{name}.{source}", target):
                     if pair[1] not in explicit or not _already_drives(system, *pair):
                         _connect(system, *pair, _PLAIN)
-    for target in system.links:
-        with faults.collect(f"Connection to {str(target)!r}"):
-            system.links[target] = _followed(system, system.links[target])
+    for port, link in system.links.items():
+        with faults.collect(f"Connection to {str(port)!r}"):
+            system.links[port] = _followed(system, link)
 
 
 _PLAIN = Connection.model_construct(source="")
@@ -83,7 +83,8 @@ def _connect(system: System, source: Port, target: Port, connection: Connection)
     if target in system.wires:
         raise InputError(
             f"{target} has two sources, {system.wires[target]} and {source}. An input has one; "
-            'to add them, put a component with use = "expression" between.'
+            'to add them, put a component with use = "expression" between. A controller drives '
+            "every free input of its plant unless 'actuate' names some."
         )
     _check_kinds(source, target, connection)
     factor, offset = 1.0, 0.0

@@ -84,10 +84,11 @@ def sensor(frame_address: int, record: int) -> int:
             values[place] = newest
     if s.begin <= frame.time + frame.slack < s.end:
         value += s.bias
+        key = int(values[s.key])
         if s.noise:
-            radius = math.sqrt(-2.0 * math.log(_uniform(s.key, 3 * frame.tick)))
-            value += s.noise * radius * math.cos(2 * math.pi * _uniform(s.key, 3 * frame.tick + 1))
-        if frame.tick > 0 and (s.stuck or _uniform(s.key, 3 * frame.tick + 2) < s.dropout):
+            radius = math.sqrt(-2.0 * math.log(_uniform(key, 3 * frame.tick)))
+            value += s.noise * radius * math.cos(2 * math.pi * _uniform(key, 3 * frame.tick + 1))
+        if frame.tick > 0 and (s.stuck or _uniform(key, 3 * frame.tick + 2) < s.dropout):
             value = values[s.last]
     values[s.output] = value
     if s.commit:

@@ -120,7 +120,6 @@ def test_a_table_keeps_its_jumps_its_ends_and_its_whole_numbers(tmp_path, interp
     assert_same_run(original, exported(original, tmp_path)[0], 1e-12)
 
 
-@pytest.mark.xfail(reason="exported blocks take no part in the initialisation of their plant")
 def test_an_exported_table_gives_its_first_row_to_the_initialisation(tmp_path):
     table = {"table": {"time": [0, 1], "x": [1, 2]}}
     original = scenario({"source": table, "a": {"model": fmu("Gain", 2)}}, {"a.u": "source.x"})
