@@ -40,7 +40,6 @@ _FLAGS = (
 # The optimiser's time grows much faster than a function's length. Sizes are in statements.
 _LOOP_SIZE = 15  # since it unrolls them
 _LARGEST_OPTIMISED_FUNCTION = 3_000
-_MOST_UNROLLED_IN_FILE = 12_000  # inlining and unrolling together multiply the code
 _MOST_OPTIMISED_IN_FILE = 40_000
 _LARGEST_SKIPPED_FUNCTION = 30_000  # even leaving a function alone is slow beyond this
 _END_OF_FUNCTION = b"\n}"
@@ -112,7 +111,7 @@ def _plan(source: Path, copy: Path) -> list[str]:
     sizes = [text.count(b";") + _LOOP_SIZE * text.count(b"for (") for text in functions]
     if max(sizes) > _LARGEST_SKIPPED_FUNCTION:
         return ["-O0", "-c", str(source)]
-    if max(sizes) <= _LARGEST_OPTIMISED_FUNCTION and sum(sizes) <= _MOST_UNROLLED_IN_FILE:
+    if max(sizes) <= _LARGEST_OPTIMISED_FUNCTION and sum(sizes) <= _MOST_OPTIMISED_IN_FILE:
         return ["-O2", "-c", str(source)]
     total = 0
     for index in sorted(range(len(sizes)), key=sizes.__getitem__):
@@ -121,7 +120,7 @@ def _plan(source: Path, copy: Path) -> list[str]:
         pragma = b'_Pragma("clang optimize %s")' % (b"off" if skip else b"on")
         functions[index] = pragma + functions[index]
     copy.write_bytes(_END_OF_FUNCTION.join(functions))
-    return ["-O2", "-fno-unroll-loops", f"-I{source.parent}", "-c", str(copy)]
+    return ["-O2", f"-I{source.parent}", "-c", str(copy)]
 
 
 def _package_folder(name: str) -> Path:

@@ -121,6 +121,14 @@ class Incidence:
             raise Unsupported(kind)
         return _total([*parts, self._symbol(TIME)])  # with time, it is never taken for a constant
 
+    _statements_left = 2_000  # of functions; those that iterate could take minutes to unroll
+
+    def _run(self, statements: Json, scope: Scope) -> None:
+        self._statements_left -= 1 + len(statements)
+        if self._statements_left < 0:
+            raise Unsupported("long functions")
+        super()._run(statements, scope)
+
     def _trigger(self, activation: Json) -> Any:
         _, conditions = tagged(activation)
         return _total([self._condition(index) for index in (conditions or {}).values()])
@@ -176,6 +184,13 @@ class _Structural(Evaluator):
     """Takes what has no symbolic form to depend on all its arguments."""
 
     unknown = ca.SX.sym("unknown")  # keeps such a result from being taken for a constant
+    _statements_left = 2_000  # of functions; those that iterate could take minutes to unroll
+
+    def _run(self, statements: Json, scope: Scope) -> None:
+        self._statements_left -= 1 + len(statements)
+        if self._statements_left < 0:
+            raise Unsupported("long functions")
+        super()._run(statements, scope)
 
     def _elementwise(self, name: str, operands: list[Value], scope: Scope) -> Value:
         try:

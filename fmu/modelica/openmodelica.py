@@ -14,6 +14,7 @@ from lxml import etree
 from plantloop.fmu.modelica.modifiers import WRAPPER, Parameter, array_name, quoted, wrapper
 from plantloop.fmu.modelica.project import Project
 from plantloop.fmu.modelica.source import ModelError
+from plantloop.fmu.packaging import pack
 
 # Its default Co-Simulation solver is Euler's, whose error nothing controls.
 _OPTIONS = "-d=-disableDirectionalDerivatives --fmiFlags=s:cvode"
@@ -44,7 +45,9 @@ def write_fmu(program: Path, project: Project, modifiers: Mapping[str, str], pat
         )
         if not (built := next(folder.glob("*.fmu"), None)):
             raise _explain(done.stdout, project, copies)
-        shutil.copyfile(built, path)
+        shutil.unpack_archive(built, folder / "unpacked", "zip")
+        _rename(folder / "unpacked" / "modelDescription.xml", project.contents.model.name)
+        pack(folder / "unpacked", path)
 
 
 def read_parameters(fmu: Path) -> dict[str, Parameter]:
@@ -71,6 +74,12 @@ def read_parameters(fmu: Path) -> dict[str, Parameter]:
             items=items.get(enumeration, []),
         )
     return parameters
+
+
+def _rename(description: Path, name: str) -> None:
+    tree = etree.parse(description)
+    tree.getroot().set("modelName", name)
+    tree.write(description, encoding="UTF-8", xml_declaration=True)
 
 
 def _copy(project: Project, folder: Path) -> dict[Path, Path]:

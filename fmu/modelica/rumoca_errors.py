@@ -164,7 +164,7 @@ def _unknown_name(name: str, project: "Project") -> ModelError:
     elif standard and standard.path.parent == STAND_IN and f"package {first}" in standard.text:
         nearest = difflib.get_close_matches(last, words(standard.text), n=1, cutoff=0.8)
         fix = f"Did you mean {nearest[0]!r}? Otherwise it" if nearest else "It"
-        fix += " needs the Modelica Standard Library: run `plantloop install-library`."
+        fix += " needs the Modelica Standard Library: run `plantloop install-msl`."
     elif nearest:
         fix = f"Did you mean {nearest[0]!r}?"
     else:

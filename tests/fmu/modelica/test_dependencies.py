@@ -96,3 +96,11 @@ def test_a_geared_start_can_depend_on_an_input(tmp_path):
     text = GEARED.replace("w1(start=0, fixed=true)", "w1")
     text = text.replace("equation", "initial equation w1 = torque; equation")
     assert inputs_of(build_text(tmp_path, text), "initialUnknowns")["speed"] == {"torque"}
+
+
+def test_a_long_function_counts_as_reading_all_its_arguments(tmp_path):
+    text = """model A
+      function root input Real a, unused; output Real b;
+      algorithm b := a; for i in 1:20000 loop b := (b + a/b)/2; end for; end root;
+      input Real u(start=1), v, w; output Real y = root(u, v); end A;"""
+    assert inputs_of(build_text(tmp_path, text)) == {"y": {"u", "v"}}

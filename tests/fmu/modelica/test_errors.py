@@ -22,7 +22,7 @@ def refusal(folder, declarations, equations):
         ("Real x[2];", "x = {1, 2, 3};", 5, "dimension mismatch"),
         ("Real x;", "x = true;", 5, "type mismatch"),
         ("Modelica.Units.SI.Lenght x;", "x = 1;", 3, "Did you mean 'Length'?"),
-        ("Modelica.Blocks.Continuous.PI c;", "c.u = 1;", 3, "install-library"),
+        ("Modelica.Blocks.Continuous.PI c;", "c.u = 1;", 3, "install-msl"),
         ("Buildings.Room r;", "", 3, "MODELICAPATH"),
     ],
 )

@@ -1,5 +1,6 @@
 import math
 
+import fmpy
 import pytest
 
 from plantloop.fmu.errors import InputError
@@ -22,6 +23,7 @@ def test_it_takes_over_from_rumoca(tmp_path, omc):
     built = build_text(tmp_path / "my módels", DELAYED, "auto", parameters={"n": 3, "k": 2.0})
     assert (built.compiler, built.fmi, built.remaining) == ("omc", 2, {"k": 2.0})
     assert "FMI 2 only" in built.note
+    assert fmpy.read_model_description(str(built.fmu)).modelName == "A"
     final = simulate(built)[-1]
     assert (final["y"], final["x"]) == pytest.approx((6 * 0.75, 1 / math.e), rel=1e-4)
 
