@@ -121,14 +121,6 @@ class Incidence:
             raise Unsupported(kind)
         return _total([*parts, self._symbol(TIME)])  # with time, it is never taken for a constant
 
-    _statements_left = 2_000  # of functions; those that iterate could take minutes to unroll
-
-    def _run(self, statements: Json, scope: Scope) -> None:
-        self._statements_left -= 1 + len(statements)
-        if self._statements_left < 0:
-            raise Unsupported("long functions")
-        super()._run(statements, scope)
-
     def _trigger(self, activation: Json) -> Any:
         _, conditions = tagged(activation)
         return _total([self._condition(index) for index in (conditions or {}).values()])
