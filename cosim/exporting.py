@@ -13,7 +13,7 @@ from plantloop.system.nodes import BlockNode, ModelNode, Node, TableNode
 def export(
     scenario: Scenario | str | Path, path: str | Path, component: str | None = None, *, fmi: int = 3
 ) -> list[str]:
-    """Write `component` to a `.fmu`, or the whole scenario to a `.ssp`. Return what to know of it."""
+    """Write `component` to a `.fmu`, or the whole scenario to a `.ssp`. Return notes on it."""
     scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
     path = Path(path)
     check_destination(path)

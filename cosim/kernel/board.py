@@ -43,7 +43,7 @@ class Board:
         self.frame["capacity"] = len(self.buffer) // (width + 1)
 
     def word(self, field: str) -> memoryview:
-        """Return a view whose one item is an integer field of the frame, for the quickest reading."""
+        """Return a view whose one item is an integer field of the frame: the quickest to read."""
         return self.frames[field][:1].data
 
     def take_rows(self) -> NDArray[np.float64]:

@@ -25,7 +25,7 @@ Action = Callable[[], object]
 
 
 class Pending(NamedTuple):
-    """A value that an FMU gets just before its step to tick `due`: FMI allows no get after a set."""
+    """A value that an FMU gets just before its step to `due`: FMI allows no get after a set."""
 
     due: int
     driver: Driver

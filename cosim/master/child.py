@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from plantloop.fmu.errors import PlantloopError
+from plantloop.fmu.errors import InputError, SimulationError
 from plantloop.fmu.storage import on_building
 from plantloop.kernel.board import Board
 from plantloop.master.job import Work
@@ -46,8 +46,10 @@ def supervised(job: Work, memory: Any, connection: Connection, scratch: Path) ->
     except BaseException as error:
         _flush_streams()
         details = "".join(traceback.format_exception(error))
-        kind = type(error) if isinstance(error, PlantloopError) else RuntimeError
-        parent.failed(kind, str(error) if kind is not RuntimeError else repr(error), details)
+        # Only the kind and the text cross: an exception's own class may not survive pickling.
+        kinds = (kind for kind in (InputError, SimulationError) if isinstance(error, kind))
+        kind = next(kinds, RuntimeError)
+        parent.failed(kind(repr(error) if kind is RuntimeError else str(error)), details)
     else:
         _flush_streams()
         parent.done()

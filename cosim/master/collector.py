@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from plantloop.kernel import layout
 from plantloop.kernel.board import Board
 from plantloop.master.outline import Outline
 from plantloop.results.info import LinearLoop, RunInfo
@@ -68,9 +67,10 @@ class Collector:
         """Say which call of which component the run is in, and at what time."""
         if self.board is None:
             return "while it was being prepared"
-        sites = [self._sites[site] for site in self.board.frames["site"] if site != layout.NOWHERE]
-        if self.board.python_call:
-            sites = [self.board.python_call]
+        numbers = self.board.frames["site"].tolist()  # a running child may be ahead of its news
+        sites = [self._sites[number] for number in numbers if 0 <= number < len(self._sites)]
+        if python_call := self.board.python_call:
+            sites = [python_call]
         calls = " and ".join(f"{component} was in {call}" for component, call in sites)
         if self._outline is None:
             return f"while {calls or 'it was being prepared'}, before the first step"

@@ -21,6 +21,7 @@ _CAUSES = {
     layout.TOO_MUCH_WORK: f"the solver's steps have become tiny; the model may chatter. {_SMOOTH}",
     layout.STATES_NOT_FINITE: "the derivatives of its states are NaN or infinite. If the model "
     "is stiff, use the solver cvode or a smaller 'solver_step'.",
+    layout.SOLVER_FAILED: "CVODE gave up: {call}",
     layout.STEP_STALLED: "{call} keeps returning without moving on in time.",
     layout.REPEATS_EXCEEDED: "it asked to be repeated more often than its most_repeats allows.",
     layout.BLOCK_FAILED: "{call} reported an error.",
@@ -47,11 +48,12 @@ def explain(machine: "Machine", status: int) -> BaseException:
         return _failure(
             machine, site, f"{port} takes {wanted}, but was given {frame['culprit']:g}."
         )
-    if status == layout.SOLVER_FAILED:
-        group = next(group for group in machine.programs.groups if group.site == frame["site"])
-        assert group.solver is not None
-        return _failure(machine, site, f"CVODE gave up: {group.solver.last_error}")
-    return _failure(machine, site, _CAUSES[status].format(call=site.call))
+    group = next((group for group in machine.programs.groups if group.site == frame["site"]), None)
+    if group is None:
+        return _failure(machine, site, _CAUSES[status].format(call=site.call))
+    cause = _CAUSES[status].format(call=group.solver and group.solver.last_error)
+    said = [d.instance.messages[-1].text for d in group.drivers if d.instance.messages]
+    return _failure(machine, site, cause + f" Its last message: {' '.join(said)}" * bool(said))
 
 
 def explain_exception(machine: "Machine", error: BaseException) -> SimulationError:

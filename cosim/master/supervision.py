@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from plantloop.fmu.errors import PlantloopError, SimulationError
+from plantloop.fmu.errors import SimulationError
 from plantloop.fmu.storage import cache_folder
 from plantloop.kernel.board import HEADER_BYTES, Board
 from plantloop.master.child import FMU_FILES, PRINTED, supervised
@@ -84,8 +84,7 @@ class _Watch:
         except (EOFError, OSError):
             raise self._death() from None
         if method == "failed":
-            kind, message, details = arguments
-            error = kind(message) if issubclass(kind, PlantloopError) else RuntimeError(message)
+            error, details = arguments
             error.add_note(f"In the supervised process:\n{details}")
             raise error
         if method == "building":

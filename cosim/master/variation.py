@@ -34,7 +34,7 @@ class Variations:
         self._compiled_in: dict[tuple[ModelNode, str], bool] = {}
 
     def prepare(self, values: Mapping[str, Any], seed: int | None = None) -> Variation:
-        """Check parameters, start values, unconnected inputs, weights and controllers' attributes."""
+        """Check parameters, start values, free inputs, weights and controllers' attributes."""
         models: dict[ModelNode, Model] = {}
         actions: list[Callable[[], object]] = [] if seed is None else [partial(self.reseed, seed)]
         for name, value in values.items():

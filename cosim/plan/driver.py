@@ -81,8 +81,8 @@ class Driver:
             self._bind(name)
 
     def set(self, variables: Iterable[Variable]) -> list[Op]:
-        """Pass the values in the variables' slots to the FMU."""
-        return self._transfers("Set", variables)
+        """Pass the values in the variables' slots to the FMU; those of a clock wait there."""
+        return self._transfers("Set", (variable for variable in variables if not variable.clocks))
 
     def get(self, variables: Iterable[Variable]) -> list[Op]:
         """Read variables into their slots."""
@@ -159,9 +159,13 @@ class Driver:
         )
 
 
-def checkpoint(drivers: Sequence[Driver]) -> int:
-    """Return a record with which the kernel saves and restores some FMUs, and their slots."""
+def checkpoint(drivers: Sequence[Driver], apart: Iterable[Port] = ()) -> int:
+    """Return a record with which the kernel saves and restores some FMUs, and their slots.
+
+    The slots of the ports in `apart` keep their values.
+    """
     memory = drivers[0].memory
+    kept = frozenset(memory.slots(apart))
     states = [SavedState() for _ in drivers]
     for driver, state in zip(drivers, states, strict=True):
         driver.rollbacks.append(state)
@@ -174,7 +178,9 @@ def checkpoint(drivers: Sequence[Driver]) -> int:
     )
 
     def list_slots() -> None:
-        slots = [slot for driver in drivers for slot in memory.owned[driver.node]]
+        slots = [
+            slot for driver in drivers for slot in memory.owned[driver.node] if slot not in kept
+        ]
         record["slot_count"], record["slots"] = len(slots), memory.integers(slots)
         record["copies"] = memory.scratch(len(slots))
 

@@ -25,7 +25,7 @@ _PERIODS_AHEAD = 10
 
 class EventGroup:
     def __init__(self, parts: Parts, drivers: Sequence[Driver]) -> None:
-        self._parts, self._drivers = parts, drivers
+        self._parts, self.drivers = parts, drivers
         self._nodes = {driver.node for driver in drivers}
         self._integrates = drivers[0].instance.interface == "me"
         self.solver: Cvode | None = None
@@ -85,7 +85,7 @@ class EventGroup:
         return self._integrates and not any(end.clock or end.clocks for end in ends)
 
     def _plan_inputs(self) -> None:
-        parts, memory, owner = self._parts, self._parts.memory, self._drivers[0].node
+        parts, memory, owner = self._parts, self._parts.memory, self.drivers[0].node
         columns = dict.fromkeys(k.source for k in self.live if isinstance(k.source.node, TableNode))
         instead = {port: memory.allocate(owner, [0.0, 0.0]) for port in columns}
         tables = [
@@ -99,15 +99,15 @@ class EventGroup:
             linked = not self._integrates or not live.isdisjoint(driver.ports(variable))
             return is_continuous(variable) and linked
 
-        flowing = {d.node: [v for v in d.inputs if flows(d, v)] for d in self._drivers}
-        everything = {d.node: parts.stepped_inputs(d) for d in self._drivers}
+        flowing = {d.node: [v for v in d.inputs if flows(d, v)] for d in self.drivers}
+        everything = {d.node: parts.stepped_inputs(d) for d in self.drivers}
         between, at_events = (
             [*tables, *Exchange(parts, self._is_live, instead=instead).ops(inputs)]
             for inputs in (flowing, everything)
         )
         watched = memory.slots(
             port
-            for driver in self._drivers
+            for driver in self.drivers
             for variable in driver.inputs
             for port in driver.ports(variable)
             if not is_continuous(variable) or (self._integrates and port not in live)
@@ -138,8 +138,8 @@ class EventGroup:
 
     def _members(self) -> int:
         memory = self._parts.memory
-        members = np.zeros(len(self._drivers), layout.MEMBER)
-        for member, driver in zip(members, self._drivers, strict=True):
+        members = np.zeros(len(self.drivers), layout.MEMBER)
+        for member, driver in zip(members, self.drivers, strict=True):
             for field, value in self._member(driver).items():
                 member[field] = value
         for count, first in (("states", "first_state"), ("indicators", "first_indicator")):
@@ -175,7 +175,7 @@ class EventGroup:
         }
 
     def _plan_solver(self) -> None:
-        memory, given = self._parts.memory, self._drivers[0].node.given
+        memory, given = self._parts.memory, self.drivers[0].node.given
         period, states = float(self.record["period"][0]), self._states
         adaptive = given.solver != "rk4" and states > 0
         self._set(
@@ -198,7 +198,7 @@ class EventGroup:
             vector=cvode.vector,
             tolerances_vector=cvode.tolerances_vector,
             tolerances=cvode.absolute_tolerances.ctypes.data,
-            relative=min(tolerance_of(driver.node) for driver in self._drivers),
+            relative=min(tolerance_of(driver.node) for driver in self.drivers),
             scratch=memory.scratch(1),
             advance=cvode.address("CVode"),
             restart=cvode.address("CVodeReInit"),

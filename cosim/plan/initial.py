@@ -21,11 +21,11 @@ def initial_ops(parts: Parts) -> list[Op]:
         return node in ready or link.source.is_input
 
     inputs = {}
-    for node, driver in parts.drivers.items():
+    for node in parts.drivers:
         live = {
             node.variable(link.target) for link in parts.system.links_into(node) if is_live(link)
         }
-        inputs[node] = [variable for variable in driver.inputs if variable in live]
+        inputs[node] = [v for v in node.model.description.inputs if v in live and not v.clock]
     return Exchange(parts, is_live, initially=True).ops(inputs)
 
 

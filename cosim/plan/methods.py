@@ -1,4 +1,4 @@
-"""Choosing how each FMU runs: its interface, with whom it is integrated, and who solves its loops."""
+"""Choosing how each FMU runs: its interface, with whom it is integrated, how its loops close."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -106,8 +106,8 @@ def _check_internal_step(system: System, node: ModelNode, interface: InterfaceNa
     if node.is_controller:
         raise InputError(f"It samples every {internal:g} s, which is no multiple of {period:g} s.")
     system.notes.append(
-        f"{node.name} takes fixed steps of {internal:g} s inside, which do not divide its period of "
-        f"{period:g} s, so its outputs lag. A 'period' that they divide avoids that."
+        f"{node.name} takes fixed steps of {internal:g} s inside, which do not divide its period "
+        f"of {period:g} s, so its outputs lag. A 'period' that they divide avoids that."
     )
 
 

@@ -63,7 +63,7 @@ class Parts:
         return memory.gather(moves)
 
     def evaluate(self, node: Node, commit: bool = True) -> list[Op]:
-        """Work out a sampled node's outputs from its inputs; without `commit` it keeps its state."""
+        """Work out a sampled node's outputs; without `commit` it keeps its state."""
         if isinstance(node, TableNode):
             slots = {port: self.memory.slot(port) for port in node.output_ports.values()}
             return [self.tables[node].op(slots)]
@@ -79,7 +79,7 @@ class Parts:
         return [*driver.set(driver.inputs), *driver.get(driver.outputs)]
 
     def stepped_inputs(self, driver: Driver) -> list[Variable]:
-        """The inputs to set at each step. Unconnected text would cost a call of Python for nothing."""
+        """The inputs to set at each step. Unconnected text would call Python for nothing."""
         links = self.system.links
         return [
             variable

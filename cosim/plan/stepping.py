@@ -118,7 +118,7 @@ class Stepping:
         return order
 
     def _sweep(self, clusters: Sequence[_Cluster]) -> list[Op]:
-        """Step each cluster once. With Gauss-Seidel it first takes the new values of its sources."""
+        """Step each cluster once. With Gauss-Seidel it first takes its sources' new values."""
         memory, extrapolation = self._memory, self._extrapolation
         jacobi = self._coupling.method == "jacobi"
         ahead: list[Op] = []
@@ -163,7 +163,7 @@ class Stepping:
     def _advance(self, cluster: _Cluster) -> list[Op]:
         ops = [op for unit in cluster.units for op in self._step(unit)]
         if cluster.unknown:
-            point = checkpoint(cluster.drivers)
+            point = checkpoint(cluster.drivers, apart=[link.target for link in cluster.unknown])
             body = [Op(routine("coupling.restore"), point), *ops]
             ops = [
                 Op(routine("coupling.save"), point),
@@ -226,5 +226,6 @@ def _check_repeatable(drivers: Sequence[Driver]) -> None:
     if reasons := [f"{listing(d.node.name for d in ds)} {why}" for why, ds in lacks.items() if ds]:
         raise InputError(
             f"The coupling 'tolerance' needs FMUs that repeat steps together, but "
-            f"{'; '.join(reasons)}. Leave it out, and choose the step by 'plantloop check --coupling'."
+            f"{'; '.join(reasons)}. Leave it out, and choose the step by "
+            "'plantloop check --coupling'."
         )

@@ -150,7 +150,8 @@ def do_step(frame: Record, step: Record, until: float) -> int:
     if status != OK:
         return status
     terminate, early = answers[1], answers[2]
-    values[step.clock] = floats(at)[3] if early else until
+    reached = floats(at)[3]
+    values[step.clock] = reached if early or (terminate and now < reached < until) else until
     if terminate:
         end_run(frame, values[step.clock])
     return OK
