@@ -15,6 +15,8 @@ from plantloop.settings import Interval, Settings
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
+    from plantloop.tables import Table
+
 
 def dotted(keys: Any, leaf: str | None = None) -> Any:
     """Join nested tables' keys: TOML reads an unquoted `body.m = 2` as `body = { m = 2 }`.
@@ -70,6 +72,16 @@ class TableComponent(Settings):
     units: dict[str, str] = Field(default_factory=dict)
     decimal: Literal[".", ","] | None = None
     period: Interval | None = None
+
+    def file(self, folder: Path) -> Path | None:
+        is_file = isinstance(self.table, str | Path)
+        return folder / Path(self.table).expanduser() if is_file else None
+
+    def read(self, folder: Path) -> "Table":
+        from plantloop.tables import read_table
+
+        options = {key: getattr(self, key) for key in ("time", "units", "decimal", "dt")}
+        return read_table(self.file(folder) or self.table, **options)
 
 
 class PythonComponent(Settings):

@@ -10,7 +10,6 @@ from plantloop.fmu.description import Description
 from plantloop.fmu.errors import InputError, suggestion
 from plantloop.model import open_component
 from plantloop.scenario import Scenario
-from plantloop.tables import read_table
 from plantloop.timing import RELATIVE_SLACK, last_instant
 
 DEFAULT_STEPS = 500
@@ -25,18 +24,18 @@ def lone_scenario(
     inputs: Path | None = None,
     **keys: Any,
 ) -> Scenario:
-    """Make the scenario; `inputs` is a table whose columns drive the inputs of the same names."""
+    """Make the scenario; `inputs` is a table, to be connected by `with_inputs_wired`."""
     name = re.sub(r"\W", "_", path.stem)
     name = "model" if name in ("", INPUT_TABLE) else name
     given = ModelComponent(model=path, **{k: v for k, v in keys.items() if v})
     description = open_component(name, given, Path.cwd()).description
     components: dict[str, Any] = {name: given}
-    connect, end = {}, description.experiment.stop
+    end = description.experiment.stop
     if inputs is not None:
-        table = read_table(inputs)
-        components[INPUT_TABLE] = TableComponent(table=inputs)
-        connect = _wire(inputs, [signal.name for signal in table.signals], name, description)
-        end = end or float(table.time[-1])
+        # The input files that come with FMUs end at their last change, not at the stop time.
+        after_end = "hold" if end and stop is None else "refuse"
+        components[INPUT_TABLE] = TableComponent(table=inputs, after_end=after_end)
+        end = end or float(components[INPUT_TABLE].read(Path()).time[-1])
     start = description.experiment.start or 0.0
     step, stop = _grid(description, start, end or start + 1.0, step, stop)
     return Scenario(
@@ -45,13 +44,19 @@ def lone_scenario(
         stop=stop,
         step=step,
         components=components,
-        connect=connect,
         record=_recorded(name, description),
         lone=name,
     )
 
 
-def _wire(file: Path, columns: list[str], name: str, description: Description) -> dict[str, str]:
+def with_inputs_wired(scenario: Scenario) -> Scenario:
+    """Let the columns of the input table drive the inputs of the same names."""
+    name, table = scenario.lone or "", scenario.components.get(INPUT_TABLE)
+    given = scenario.components[name]
+    if not isinstance(table, TableComponent) or not isinstance(given, ModelComponent):
+        return scenario
+    description = open_component(name, given, scenario.folder).description
+    columns = [signal.name for signal in table.read(scenario.folder).signals]
     inputs = [element for variable in description.inputs for element in variable.elements]
     by_case = {element.lower(): element for element in inputs}
     by_case.update({element: element for element in inputs})
@@ -63,10 +68,10 @@ def _wire(file: Path, columns: list[str], name: str, description: Description) -
         # A result of the same model may serve as its input; its other columns are of no concern.
         elif column not in description.elements:
             raise InputError(
-                f"{file}: the column {column!r} is not an input of the model. "
+                f"{table.table}: the column {column!r} is not an input of the model. "
                 + suggestion(column, inputs)
             )
-    return connect
+    return scenario.replace(connect=connect)
 
 
 def _recorded(name: str, description: Description) -> list[str]:

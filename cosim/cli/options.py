@@ -105,7 +105,7 @@ def scenario_from(
     lone = {key: value for key, value in lone.items() if value}
     if file_kind(file) == "model":
         from plantloop.expressions import constant
-        from plantloop.lone import lone_scenario
+        from plantloop.lone import lone_scenario, with_inputs_wired
 
         lone.update({name: constant(text) for name, text in times.items()})
         scenario = lone_scenario(file, **lone)
@@ -117,6 +117,6 @@ def scenario_from(
     else:
         scenario = load(file)
         values.update({name: value_of(text) for name, text in times.items()})
-    if not (values or swap or freeze):
-        return scenario
-    return scenario.override(values, swap=pairs("--swap", swap), freeze=freeze or ())
+    if values or swap or freeze:
+        scenario = scenario.override(values, swap=pairs("--swap", swap), freeze=freeze or ())
+    return with_inputs_wired(scenario) if "inputs" in lone else scenario

@@ -87,17 +87,8 @@ def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> No
 def _read_tables(scenario: Scenario) -> Iterator[tuple[str, "Table"]]:
     for name, given in scenario.components.items():
         if isinstance(given, TableComponent):
-            from plantloop.tables import read_table
-
-            source = _table_file(scenario, given) or given.table
-            options = {key: getattr(given, key) for key in ("time", "units", "decimal", "dt")}
             with blaming(f"Component {name!r}"):
-                yield name, read_table(source, **options)
-
-
-def _table_file(scenario: Scenario, given: TableComponent) -> Path | None:
-    is_file = isinstance(given.table, str | Path)
-    return scenario.folder / Path(given.table).expanduser() if is_file else None
+                yield name, given.read(scenario.folder)
 
 
 def _grid(scenario: Scenario, tables: dict[str, "Table"]) -> Grid:
@@ -138,10 +129,13 @@ def _model_node(
 
 
 def _table_node(system: System, name: str, given: TableComponent, table: "Table") -> TableNode:
-    grid, file = system.grid, _table_file(system.scenario, given)
+    grid, file = system.grid, given.file(system.scenario.folder)
     origin = file.name if file else "a table in the scenario"
     first, last = table.time[0], table.time[-1]
-    if last < grid.stop - max(grid.slack, 1e-9 * abs(grid.stop)) and given.after_end == "refuse":
+    ends_early = last < grid.stop - max(grid.slack, 1e-9 * abs(grid.stop))
+    if ends_early and given.after_end == "hold":
+        system.notes.append(f"{origin} ends at {last:g} s; from then on its last row holds.")
+    elif ends_early:
         raise InputError(
             f"{origin} ends at {last:.12g} s, before the run does at {grid.stop:.12g} s. "
             f'Extend it, set stop = "{name}", or give the component after_end = "hold".'

@@ -97,7 +97,7 @@ def test_sliding_friction_is_reported_as_chatter(tmp_path, interface):
         "equation der(v) = if v > 0 then -2 else 2; end Slider;"
     )
     plant = {"model": tmp_path / "Slider.mo", "interface": interface}
-    with pytest.raises(plantloop.RunFailed, match=r"(?s)plant failed .*t = 0.5.*chatter") as failure:
+    with pytest.raises(plantloop.RunFailed, match=r"plant failed .*t = 0.5.*chatter") as failure:
         plantloop.run(scenario({"plant": plant}), timeout=30)
     assert len(failure.value.result.frame) >= 5
 
