@@ -99,7 +99,7 @@ def _grid(
     if step is None and span:
         step = description.experiment.step or span / DEFAULT_STEPS
         if fixed:
-            step = fixed * max(round(step / fixed), 1) if description.experiment.step else fixed
+            step = fixed * math.gcd(max(round(step / fixed), 1), round(span / fixed))
         else:
             step = span / math.ceil(span / step * (1 - RELATIVE_SLACK))
     step = step or 1.0
