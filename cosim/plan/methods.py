@@ -87,6 +87,10 @@ def _interface(system: System, node: ModelNode) -> InterfaceName:
     if asks_solver or prefer_me or "cs" not in description.interfaces:
         default = "me"
     interface = given.interface or default
+    if prefer_me and not (given.interface or asks_solver):
+        system.notes.append(
+            f"{node.name} runs as Model Exchange, which is the more exact for OpenModelica's FMUs."
+        )
     with blaming(f"Component {node.name!r}"):
         node.model.fmu.require_binary(interface)
         if asks_solver and interface == "cs":
