@@ -36,6 +36,7 @@ class Column:
     unit: str | None = None
     texts: tuple[str, ...] = ()
     fault: Fault | None = None
+    zoned: bool = False  # whether its dates are in UTC, rather than as written
 
 
 def number_column(name: str, values: NDArray[Any], missing: NDArray[np.bool_]) -> Column:

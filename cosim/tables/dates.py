@@ -22,7 +22,7 @@ def date_column(cells: Cells) -> Column:
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             stamps = cells.strings.cast(pa.timestamp("us", zone)).cast(pa.int64())
-            return _column(cells, to_numpy(stamps).view("datetime64[us]"))
+            return _column(cells, to_numpy(stamps).view("datetime64[us]"), bool(zone))
     zoned = cells.match(r".*:[0-9.,]+ ?(?:Z|UTC|GMT|[-+][0-9:]+)")
     if zoned.any() and not zoned.all():
         return cells.refuse(~zoned, "has no time zone, though other cells do. Add it.")
@@ -33,7 +33,7 @@ def date_column(cells: Cells) -> Column:
     for other in readings:
         if not np.isnat(other).any() and (other != best).any():
             return cells.refuse(other != best, f"reads two ways, day or month first. {_ISO}")
-    return _column(cells, best)
+    return _column(cells, best, bool(zoned.any()))
 
 
 def clock_column(cells: Cells) -> Column:
@@ -52,8 +52,8 @@ def clock_column(cells: Cells) -> Column:
     return Column(cells.name, "clock", cells.spread(np.array(seconds), np.nan), ~cells.filled)
 
 
-def _column(cells: Cells, stamps: NDArray[np.datetime64]) -> Column:
-    return Column(cells.name, "date", cells.spread(stamps, "NaT"), ~cells.filled)
+def _column(cells: Cells, stamps: NDArray[np.datetime64], zoned: bool) -> Column:
+    return Column(cells.name, "date", cells.spread(stamps, "NaT"), ~cells.filled, zoned=zoned)
 
 
 def _orders(first: str) -> list[str | None]:

@@ -82,7 +82,8 @@ def _from_arrow(label: str, header: str, array: pa.Array) -> Typed:
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         ticks = present.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
         stamps = to_numpy(ticks).view("datetime64[us]")
-        return Column(name, "date", cells.spread(stamps, "NaT"), missing), unit
+        zoned = bool(getattr(kind, "tz", None))
+        return Column(name, "date", cells.spread(stamps, "NaT"), missing, zoned=zoned), unit
     if pa.types.is_duration(kind):
         spans = to_numpy(present.cast(pa.int64())).view(f"timedelta64[{kind.unit}]")
         return number_column(name, cells.spread(spans / np.timedelta64(1, "s")), missing), "s"

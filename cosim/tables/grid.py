@@ -93,6 +93,10 @@ def _read_file(path: Path, decimal: str | None) -> Grid:
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is larger than 1 GB, which is the limit for a table.")
     suffix = path.suffix.lower()
+    if suffix == ".epw":
+        from plantloop.tables.weather import read_weather
+
+        return _grid(str(path), [*read_weather(path).columns()], decimal)
     if suffix in (".parquet", ".pq"):
         return _grid(str(path), frames.from_parquet(path), decimal)
     sheet = sheets.read_workbook(path) if suffix in _WORKBOOKS else sheets.read_text(path)

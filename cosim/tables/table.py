@@ -34,6 +34,7 @@ def read_table(
     units: Mapping[str, str] = MappingProxyType({}),
     decimal: str | None = None,
     dt: float | None = None,
+    zone: str | None = None,
 ) -> Table:
     """Read a table of signals over time.
 
@@ -50,8 +51,14 @@ def read_table(
         `"."` or `","`. Needed only where no number in the file shows which it is.
     dt
         The step in seconds, for a table without a time column. Its first row is at time 0.
+    zone
+        Where dates without a zone were written, such as "Europe/Berlin".
     """
     grid = _with_units(read_grid(source, decimal=decimal), units)
+    if zone:
+        from plantloop.tables.zones import in_zone
+
+        grid = in_zone(grid, zone, time)
     if dt is None:
         clock = time_columns(grid, time)
         times = seconds(grid, clock)
