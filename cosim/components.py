@@ -47,6 +47,7 @@ class ModelComponent(Settings):
 
     model: str | Path
     parameters: Values = Field(default_factory=dict)
+    parameter_set: str | Path | None = None  # a file whose values override `parameters`
     class_name: str | None = Field(default=None, alias="class")
     libraries: tuple[str | Path, ...] = ()
     compiler: Annotated[Literal["auto", "rumoca", "omc"], AnyCase] = "auto"
@@ -71,6 +72,7 @@ class TableComponent(Settings):
     dt: Interval | None = None
     units: dict[str, str] = Field(default_factory=dict)
     decimal: Literal[".", ","] | None = None
+    zone: str | None = None
     period: Interval | None = None
 
     def file(self, folder: Path) -> Path | None:
@@ -80,7 +82,7 @@ class TableComponent(Settings):
     def read(self, folder: Path) -> "Table":
         from plantloop.tables import read_table
 
-        options = {key: getattr(self, key) for key in ("time", "units", "decimal", "dt")}
+        options = {key: getattr(self, key) for key in ("time", "units", "decimal", "dt", "zone")}
         return read_table(self.file(folder) or self.table, **options)
 
 

@@ -18,6 +18,7 @@ from plantloop.fmu.modelica import Built, ModelicaSource, build, locate
 from plantloop.fmu.opened import Fmu, open_fmu
 from plantloop.fmu.values import coerce, dtype_of
 from plantloop.names import Names
+from plantloop.parameter_sets import parameters_of
 from plantloop.renaming import renamed, translate
 
 # Told a component and the FMI call that it is about to make, and None when that has returned.
@@ -135,7 +136,7 @@ def open_component(
     return open_model(
         given.model,
         name=name,
-        parameters=given.parameters,
+        parameters=parameters_of(name, given, folder),
         class_name=given.class_name,
         libraries=given.libraries,
         compiler=given.compiler,

@@ -8,10 +8,11 @@ from plantloop.components import Component, ModelComponent, PythonComponent, com
 from plantloop.faults import blaming
 from plantloop.fmu.errors import InputError, suggestion
 from plantloop.names import split_owner
+from plantloop.parameter_sets import parameters_of
 from plantloop.recipe import Recipe
 from plantloop.scenario import Scenario
 
-_FILE_KEYS = ("model", "table", "python")
+_FILE_KEYS = ("model", "table", "python", "parameter_set")
 
 
 def overridden(
@@ -67,22 +68,26 @@ def _set(
     if name is None and scenario.lone and _has_variable(scenario, components[scenario.lone], path):
         name, rest = scenario.lone, path
     if name is not None:
-        components[name] = _with(scenario, components[name], rest, value)
+        components[name] = _with(scenario, name, components[name], rest, value)
     elif head in Scenario.model_fields and head != "components":
         keys.update(_nested(keys, path, value))
     elif scenario.lone:
-        components[scenario.lone] = _with(scenario, components[scenario.lone], path, value)
+        lone = scenario.lone
+        components[lone] = _with(scenario, lone, components[lone], path, value)
     else:
         choices = [*components, "step", "stop", "seed", "coupling"]
         raise InputError(f"There is no component {head!r}. {suggestion(head, choices)}")
 
 
-def _with(scenario: Scenario, old: Component, path: str, value: Any) -> Component:
+def _with(scenario: Scenario, owner: str, old: Component, path: str, value: Any) -> Component:
     own_keys = {field.alias or name for name, field in type(old).model_fields.items()}
     if isinstance(old, ModelComponent | PythonComponent):
         is_key = path.partition(".")[0] in own_keys - {"parameters"}
         if not is_key or path in old.parameters or _has_variable(scenario, old, path):
             name = path.removeprefix("parameters.")
+            if isinstance(old, ModelComponent) and old.parameter_set:  # which would win otherwise
+                merged = parameters_of(owner, old, scenario.folder)
+                old = old.replace(parameters=merged, parameter_set=None)
             return old.replace(parameters={**old.parameters, name: value})
     if path in _FILE_KEYS:
         value = _from_here(value)
@@ -97,7 +102,9 @@ def _has_variable(scenario: Scenario, given: Component, name: str) -> bool:
         return False
     from plantloop.model import open_component
 
-    model = open_component("model", given.replace(parameters={}), scenario.folder)
+    model = open_component(
+        "model", given.replace(parameters={}, parameter_set=None), scenario.folder
+    )
     variable = model.description.variables.get(name)
     return variable is not None and variable.causality == "parameter"
 

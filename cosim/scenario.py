@@ -83,6 +83,7 @@ class Scenario(Settings):
     coupling: Coupling = Field(default_factory=Coupling)
     changes: tuple[Change, ...] = ()
     metrics: dict[str, str] = Field(default_factory=dict)
+    calibrate: dict[str, Any] = Field(default_factory=dict)  # checked by the command of that name
     # For a frozen controller, the models to design it on in place of those that run.
     frozen: dict[str, dict[str, ModelComponent]] = Field(default_factory=dict)
     lone: str | None = None  # the component whose signals keep their bare names

@@ -30,7 +30,7 @@ def load(path: str | Path) -> Scenario:
 
         return read_ssp(path)
     with blaming(str(path)):
-        keys = _read_toml(path)
+        keys = read_toml(path)
         folder = path.resolve().parent / str(keys.get("folder", ""))
         return Scenario(**{"title": path.name, **keys, "file": path.resolve(), "folder": folder})
 
@@ -51,7 +51,7 @@ def file_kind(path: Path) -> str:
     raise InputError(f"{path} is not a .toml, .ssp, .fmu or .mo file.")
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"It is larger than {MOST_BYTES >> 20} MB; put long data in a table.")
