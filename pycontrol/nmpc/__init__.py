@@ -1,0 +1,1 @@
+"""Nonlinear model predictive control. The recipe is `plantloop.control.NMPC`."""
