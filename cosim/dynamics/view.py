@@ -88,10 +88,17 @@ class Dynamics:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the model and of the values that it is given."""
+        """A hash of the model and of the values that it is given.
+
+        Weight files keep it, so it is the same on every machine and in every release.
+        """
         model = self.model
-        if model.built:
-            contents = [model.built.key]
+        if model.source and model.built:
+            from plantloop.fmu.modelica.identity import identity
+
+            compiled_in = sorted(model.parameters.keys() - model.built.remaining.keys())
+            given = [(name, np.asarray(model.parameters[name]).tolist()) for name in compiled_in]
+            contents = [identity(model.source), repr(given)]
         else:
             path = model.fmu.path
             members = sorted(path.rglob("*")) if path.is_dir() else [path]
