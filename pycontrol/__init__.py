@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from plantloop.control.lqr import LQR
     from plantloop.control.pid import PID
     from plantloop.control.sources import RandomSteps, Sine, Step
+    from plantloop.control.training.trainer import train
 
 __all__ = [
     "LQG",
@@ -21,12 +22,14 @@ __all__ = [
     "RateLimit",
     "Sine",
     "Step",
+    "train",
 ]
 
 _MODULES = {
     "LQG": "lqg",
     "LQR": "lqr",
     "PID": "pid",
+    "train": "training.trainer",
     **dict.fromkeys(("Expression", "Filter", "Lookup", "RateLimit"), "elements"),
     **dict.fromkeys(("RandomSteps", "Sine", "Step"), "sources"),
 }
