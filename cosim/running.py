@@ -1,8 +1,10 @@
 """`plantloop.run`: a scenario in, a result out."""
 
 import math
+from functools import partial
 from pathlib import Path
 
+from plantloop.analysis import loop_of_run
 from plantloop.fmu.errors import InputError, SimulationError
 from plantloop.master.collector import Collector, Progress
 from plantloop.master.job import Job
@@ -72,13 +74,15 @@ def run(
             supervise(job, collector, timeout)
         else:
             job.run(collector)
-        result = _finish(collector, None, report)
+        result = _finish(job, collector, None, report)
     except SimulationError as error:
         message = f"{scenario.title}: {error}"
-        raise RunFailed(message, _finish(collector, message, report)) from error.__cause__ or error
+        raise RunFailed(message, _finish(job, collector, message, report)) from (
+            error.__cause__ or error
+        )
     except KeyboardInterrupt as interrupt:
         message = f"{scenario.title}: The run was interrupted {collector.whereabouts()}."
-        interrupt.__cause__ = RunFailed(message, _finish(collector, message, report))
+        interrupt.__cause__ = RunFailed(message, _finish(job, collector, message, report))
         raise
     finally:
         collector.discard()
@@ -86,8 +90,12 @@ def run(
     return result
 
 
-def _finish(collector: Collector, failure: str | None, report: str | Path | None) -> Result | None:
+def _finish(
+    job: Job, collector: Collector, failure: str | None, report: str | Path | None
+) -> Result | None:
     result = collector.finish(failure)
+    if result is not None and not job.analyse:
+        result.analyse_with(partial(loop_of_run, job.scenario))
     if result is not None and report is not None:
         result.report(report)
     return result

@@ -5,9 +5,11 @@ import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from plantloop.analysis import loop_of_run
 from plantloop.fmu.errors import InputError, SimulationError
 from plantloop.master.machine import Machine
 from plantloop.master.outline import Outline
@@ -184,8 +186,12 @@ class Simulation:
         info = self._outline.info
         info = replace(info, notes=[*info.notes, *self._machine.notes()])
         if self._halt and self._halt is not _CLOSED:
-            return self._recording.peek(replace(info, failure=self._halt), None)
-        return self._recording.peek(info, self._machine.row())
+            result = self._recording.peek(replace(info, failure=self._halt), None)
+        else:
+            result = self._recording.peek(info, self._machine.row())
+        if self._variation is None:  # the scenario does not hold the values of a reset
+            result.analyse_with(partial(loop_of_run, self.scenario))
+        return result
 
     def _rewind(self, variation: Variation | None) -> None:
         self._forget_rows(self._no_rows)

@@ -1,5 +1,6 @@
 """What a report tells of a run beside its rows. All of it is plain, picklable data."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -38,6 +39,11 @@ class LinearLoop:
     open_loop_poles: NDArray[np.complex128]
     cuts: Sequence[LoopCut]
     notes: Sequence[str] = ()
+
+    @classmethod
+    def unknown(cls, *notes: str) -> "LinearLoop":
+        """A loop that could not be analysed; the notes say why."""
+        return cls(math.nan, np.zeros(0, complex), np.zeros(0, complex), (), notes)
 
 
 @dataclass(frozen=True)

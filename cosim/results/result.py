@@ -4,13 +4,14 @@ import functools
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+import pickle
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from plantloop.fmu.errors import InputError, listing
 from plantloop.names import Names
-from plantloop.results.info import RunInfo
+from plantloop.results.info import LinearLoop, RunInfo
 from plantloop.results.layout import Layout, unit_name
 from plantloop.results.output import Output
 from plantloop.results.rows import Floats, Rows, Spool, block_rows
@@ -51,6 +52,16 @@ class Result:
         self.formulas = dict(formulas)
         self.info = info
         self._rows = rows
+        self._analyse: Callable[[RunInfo], LinearLoop | None] | None = None
+
+    def analyse_with(self, analyse: Callable[[RunInfo], LinearLoop | None]) -> None:
+        """Say how to work out `loop`, should it be asked for."""
+        self._analyse = analyse
+
+    @functools.cached_property
+    def loop(self) -> LinearLoop | None:
+        """The poles, loop gains and margins; None unless blocks close a loop around a model."""
+        return self._analyse(self.info) if self._analyse else self.info.loop
 
     @functools.cached_property
     def frame(self) -> "pandas.DataFrame":
@@ -138,7 +149,12 @@ class Result:
         return "\n".join(lines)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("frame", "names")}
+        state = {name: kept for name, kept in vars(self).items() if name not in ("frame", "names")}
+        try:
+            pickle.dumps(self._analyse)
+        except (pickle.PicklingError, AttributeError, TypeError):  # a user's own object
+            state.update(loop=self.loop, _analyse=None)
+        return state
 
     def _kept(self) -> Rows | Spool:
         if self._rows is None:

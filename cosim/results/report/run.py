@@ -1,5 +1,6 @@
 """The report of one run."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _ON_THE_CIRCLE = 1e-8
 
 
 def write_report(result: Result, path: Path) -> None:
-    info = result.info
+    info = replace(result.info, loop=result.loop)
     signals = distinct_signals(result)
     write_page(
         path,
@@ -29,7 +30,7 @@ def write_report(result: Result, path: Path) -> None:
         panels=panels(result, signals),
         thinned=result.row_count > points_a_line(len(signals)),
         merged=len(signals) < len(result.layout.signals),
-        loop=_loop(info.loop) if info.loop else None,
+        loop=_loop(info.loop) if info.loop and len(info.loop.poles) else None,
     )
 
 
