@@ -1,5 +1,6 @@
 """A scenario: components, their wiring, the time grid and what to measure."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -97,10 +98,10 @@ class Scenario(Settings):
     @field_validator("stop", mode="before")
     @classmethod
     def _name_or_number(cls, stop: Any) -> Any:
-        if isinstance(stop, str) and not stop.isidentifier():
+        if isinstance(stop, str):
             from plantloop.expressions import constant
 
-            with blaming("'stop'"):
+            with contextlib.suppress(InputError):  # then it is a table's name
                 return constant(stop)
         return stop
 

@@ -144,7 +144,8 @@ class Exchange:
         ]
         sets = [task for task in group if task.verb == "set"]
         gets = self._calls([task for task in group if task.verb == "get"])
-        known = [link for task in sets for link in self._links(task) if link not in set(unknown)]
+        solved = set(unknown)
+        known = [link for task in sets for link in self._links(task) if link not in solved]
         before = self.parts.memory.gather(self.parts.memory.moves(known, self.instead))
         body = [*self._calls(sets, gather=False), *gets]
         if self.initially and self.parts.system.scenario.coupling.algebraic_loops == "delay":

@@ -1,6 +1,7 @@
 """What happens at an instant: tables, blocks and controllers run in the order of their needs."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plantloop.fmu.errors import InputError, listing
 from plantloop.graphs import is_cycle, strong_components
@@ -50,7 +51,7 @@ def _untangled(system: System, group: list[Node]) -> list[tuple[Node, bool]]:
         return [link is not None and link.source in unknown for link in links]
 
     def early(node: Node) -> set[Port]:
-        blocked = (_feedthrough(node) & np.array(missing(node))).any(axis=1)
+        blocked = (feedthrough(node) & np.array(missing(node))).any(axis=1)
         ports = zip(node.output_ports.values(), blocked, strict=True)
         return {port for port, waits in ports if not waits} & unknown
 
@@ -73,7 +74,8 @@ def _untangled(system: System, group: list[Node]) -> list[tuple[Node, bool]]:
     return order
 
 
-def _feedthrough(node: Node) -> "np.typing.NDArray[np.bool_]":
+def feedthrough(node: Node) -> NDArray[np.bool_]:
+    """Whether each output of a sampled node depends at once on each input."""
     if isinstance(node, BlockNode):
         return node.traced.feedthrough
     delays = isinstance(node, SensorNode) and node.delay > 0

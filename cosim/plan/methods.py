@@ -1,5 +1,6 @@
 """Choosing how each FMU runs: its interface, with whom it is integrated, how its loops close."""
 
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from plantloop.fmu.description import InterfaceName
 from plantloop.fmu.errors import InputError, listing
 from plantloop.graphs import connected, is_cycle, strong_components
 from plantloop.plan.exchange import is_real
+from plantloop.plan.instant import feedthrough
 from plantloop.plan.probe import loop_gain
 from plantloop.system import System
 from plantloop.system.nodes import Link, ModelNode, Node, Port
@@ -71,7 +73,38 @@ def choose_methods(system: System) -> Methods:
     for loop in loops:
         if not _one_solver(methods, _nodes(loop)):
             _plan_rollback(system, methods, loop)
+    _note_sampled_loops(system)
     return methods
+
+
+def _note_sampled_loops(system: System) -> None:
+    """Say so where a loop would be algebraic, were it not for a sampled component in it."""
+    needs: dict[Port, list[Port]] = {}
+    for source, target, _, _ in system.links.values():
+        needs[target] = [source]
+        if source not in needs and not source.is_input:
+            needs[source] = _direct_inputs(source)
+    for group in strong_components(needs):
+        nodes = dict.fromkeys(port.node for port in group)
+        sampled = [node.name for node in nodes if not _is_stepped(node)]
+        if sampled and len(sampled) < len(nodes):
+            system.notes.append(
+                f"The loop through {listing(node.name for node in nodes)} has feedthrough all the "
+                f"way round. It is sampled, so it has a period of delay and diverges if its gain "
+                f"is above 1. To have it solved instead, make {listing(sampled)} part of a model."
+            )
+
+
+def _direct_inputs(port: Port) -> list[Port]:
+    node = port.node
+    if isinstance(node, ModelNode):
+        names = node.needs(node.variable(port)) or ()
+        variables = (node.model.description.variables[name] for name in names)
+        return [
+            Port(node, element, True) for variable in variables for element in variable.elements
+        ]
+    row = feedthrough(node)[list(node.output_ports).index(port.name)] if node.inputs else ()
+    return list(itertools.compress(node.input_ports.values(), row))
 
 
 def _is_stepped(node: Node) -> bool:

@@ -86,9 +86,9 @@ class Stepping:
             return self._sweep(self._clusters)
         ends = {port.node for link in self._links for port in (link.source, link.target)}
         coupled = [c for c in self._clusters if any(d.node in ends for d in c.drivers)]
+        rest = [c for c in self._clusters if not any(d.node in ends for d in c.drivers)]
         if not coupled:
             return self._sweep(self._clusters)
-        rest = [cluster for cluster in self._clusters if cluster not in set(coupled)]
         return [*self._sweep(rest), *self._error_controlled(coupled)]
 
     def _unit(self, nodes: list[ModelNode]) -> _Unit:

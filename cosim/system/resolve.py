@@ -95,7 +95,8 @@ def _grid(scenario: Scenario, tables: dict[str, "Table"]) -> Grid:
     stop = scenario.stop
     if isinstance(stop, str):
         if stop not in tables:
-            raise InputError(f"'stop' is {stop!r}, which is no table. {suggestion(stop, tables)}")
+            hint = suggestion(stop, tables) if tables else ""
+            raise InputError(f"'stop' is {stop!r}, which is no number and no table. {hint}")
         stop = last_instant(scenario.start, float(tables[stop].time[-1]), scenario.step)
     return Grid.spanning(scenario.start, stop, scenario.step)
 

@@ -140,7 +140,7 @@ def do_step(frame: Record, step: Record, until: float) -> int:
     """Step to `until`, or as far as the FMU goes. Leaves `eventHandlingNeeded` in scratch[0]."""
     values, answers, at = floats(frame.values), cleared(step.scratch), step.scratch
     now = values[step.clock]
-    size = step.fixed if step.fixed else until - now
+    size = step.fixed if abs(until - now - step.fixed) <= frame.slack < step.fixed else until - now
     if step.fmi == 3:
         status = fmi(frame, step.function, (now, size, step.final, at, at + 8, at + 16, at + 24))
     else:

@@ -164,3 +164,26 @@ def test_a_chain_of_a_thousand_is_planned_without_recursion():
     connect = {f"g{i + 1}.u": f"g{i}.y" for i in range(999)}
     result = plantloop.run(scenario(components, connect, record="g999.y"))
     assert result["g999.y"].tolist() == [1000] * 11
+
+
+@pytest.mark.parametrize("interfaces", [("cs",), ("cs", "me")])
+def test_an_fmu_that_feeds_itself_is_solved(interfaces):
+    gain = model("Gain", parameters={"k": 2, "b": 1}, interfaces=interfaces)
+    np.testing.assert_allclose(plantloop.run(scenario({"a": gain}, {"a.u": "a.y"}))["a.y"], -1)
+
+
+def test_a_nonlinear_loop_between_modelica_models_follows_its_exact_solution(tmp_path):
+    (tmp_path / "A.mo").write_text(
+        "model A input Real u; output Real y; equation y = time - u^3; end A;"
+    )
+    components = {"a": {"model": tmp_path / "A.mo"}, "b": model("Gain", parameters={"k": 2})}
+    result = plantloop.run(scenario(components, CYCLE, stop=20, step=1))
+    y = result["a.y"]
+    np.testing.assert_allclose(y + 8 * y**3, result["time"], atol=1e-9)
+
+
+@pytest.mark.parametrize(("plant", "noted"), [("Gain", True), ("Lag", False)])
+def test_a_loop_that_only_sampling_opens_is_pointed_out(plant, noted):
+    components = {"a": model(plant), "b": {"use": "expression", "expression": "2 * a.y"}}
+    notes = plantloop.run(scenario(components, {"a.u": "b.output"})).info.notes
+    assert any("diverges if its gain is above 1" in note for note in notes) == noted
