@@ -30,6 +30,9 @@ REPEATS_EXCEEDED = 11
 STEP_STALLED = 12
 BLOCK_FAILED = 13
 TOO_MUCH_WORK = 14
+ACTION_NOT_FINITE = 30
+OUT_OF_RANGE = 31  # detail: the slot
+FAIL_CONDITION = 32
 
 FMI_WARNING = 1
 FMI_DISCARD = 2
@@ -107,4 +110,13 @@ CVODE = _record(
     "memory vector tolerances_vector tolerances scratch "
     "advance restart interpolate set_stop set_tolerances data_of",
     floats="relative",
+)
+
+# Machines that an agent outside steps together. Each has a state, and a row in each array.
+RUNNING, TERMINATED, TRUNCATED, FAILED = range(4)
+LARGEST_OBSERVATION = 1e30  # it fits the single precision in which networks are trained
+EPISODE = _record("frame resume pause look action sources cost terminate fail")
+BATCH = _record(
+    "count episodes period advance size lows highs actions width observations costs states current",
+    floats="worst",
 )

@@ -41,6 +41,9 @@ class Machine:
         Where rows and progress appear; by default, private memory.
     rewindable
         Whether FMUs are told that their saved states may be restored.
+    isolated
+        Whether other makers' FMUs get libraries of their own, so that a fatal error in one
+        machine leaves the others running.
     workplace
         A folder for the files that FMUs write. Only a process of our own may give one.
     """
@@ -51,6 +54,7 @@ class Machine:
         board: Board | None = None,
         *,
         rewindable: bool = False,
+        isolated: bool = False,
         workplace: Path | None = None,
     ) -> None:
         self.system = system
@@ -60,7 +64,7 @@ class Machine:
             with self._folders.running():
                 self.methods = choose_methods(system)
             for node in system.models:
-                self._instantiate(node, resources)
+                self._instantiate(node, resources, isolated and node.is_foreign)
             self.parts = Parts(system, self._instances, self._folders, resources)
             memory = self.memory = self.parts.memory
             self._columns = np.array(memory.slots(system.columns), dtype=np.int64)
@@ -114,8 +118,8 @@ class Machine:
         with self._folders.running():
             self._run(self.programs.first_read)
 
-    def begin(self) -> None:
-        """Give the Python controllers their first states, and run the first instant."""
+    def begin(self, program: int = 0) -> None:
+        """Give the Python controllers their first states; run the first instant, or `program`."""
         for node, call in self.parts.controllers.items():
             init: Any = getattr(call.controller, "init", lambda: None)
             seeded = "rng" in inspect.signature(init).parameters
@@ -127,7 +131,7 @@ class Machine:
                     f"{node.name} failed at t = {self.time:g}: {cause}"
                 ) from error
         with self.running():
-            self._run(self.programs.instant)
+            self._run(program or self.programs.instant)
 
     def running(self) -> contextlib.AbstractContextManager[object]:
         """The working folder in which to call `advance`."""
@@ -189,13 +193,13 @@ class Machine:
             time = self.time if hasattr(self, "programs") else self.system.grid.start
             raise SimulationError(f"{node.name} failed at t = {time:.12g}: {error}") from None
 
-    def _instantiate(self, node: ModelNode, resources: contextlib.ExitStack) -> None:
+    def _instantiate(self, node: ModelNode, resources: contextlib.ExitStack, alone: bool) -> None:
         interface = self.methods.interfaces[node]
         with self.calling(node):
             self._instances[node] = node.model.instantiate(
                 interface,
                 event_mode=self.methods.event_mode(node),
-                private_library=self.system.scenario.coupling.threads > 1,
+                private_library=alone or self.system.scenario.coupling.threads > 1,
             )
         resources.callback(self._close, node)
         solver = (node.given.solver or "cvode").upper()

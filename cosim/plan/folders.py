@@ -24,7 +24,7 @@ class Folders:
     """
 
     def __init__(self, system: System, root: Path | None) -> None:
-        foreign = [node for node in system.models if root and _may_write(node)]
+        foreign = [node for node in system.models if root and node.is_foreign]
         self._root = root if foreign else None
         self._home = Path.cwd() if foreign else None
         self._own = {
@@ -57,11 +57,6 @@ class Folders:
         if self._root is None or self._home is None:
             return list(ops)
         return _between([_change(memory, self._home), _change(memory, self._root)], ops)
-
-
-def _may_write(node: ModelNode) -> bool:
-    built = node.model.built
-    return not node.is_controller and not (built and built.compiler == "rumoca")
 
 
 def _between(records: Sequence[Record], ops: Sequence[Op]) -> list[Op]:

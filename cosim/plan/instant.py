@@ -16,9 +16,19 @@ def is_sampled(node: Node) -> bool:
 
 
 def instant_ops(parts: Parts) -> list[Op]:
+    return [*sampled_ops(parts, instant_order(parts.system)), *model_latches(parts)]
+
+
+def sampled_ops(parts: Parts, order: list[tuple[Node, bool]]) -> list[Op]:
+    ops = []
+    for node, commit in order:
+        ops += parts.memory.every(node.every, [*parts.latch([node]), *parts.evaluate(node, commit)])
+    return ops
+
+
+def model_latches(parts: Parts) -> list[Op]:
+    """The end of an instant: the models take the inputs for their next steps."""
     memory, ops = parts.memory, []
-    for node, commit in instant_order(parts.system):
-        ops += memory.every(node.every, [*parts.latch([node]), *parts.evaluate(node, commit)])
     by_period: dict[int, list[Node]] = {}
     for model in parts.system.models:
         if not is_sampled(model):

@@ -20,6 +20,8 @@ class Programs:
     instant: int
     tick: int  # from one instant to the end of the next
     groups: list[EventGroup]
+    step_ops: list[Op]  # what `tick` does before `instant`
+    alarm_ops: list[Op]  # what `instant` begins with
 
 
 def plan(
@@ -28,8 +30,9 @@ def plan(
     """Plan a run. The two lists run when the frame's tick has reached the matching alarm."""
     memory = parts.memory
     stepping = Stepping(parts, methods, board)
-    instant = [Op(routine("loop.on_instant_alarm"), memory.program(before_instant))]
-    instant = instant * bool(before_instant) + instant_ops(parts)
+    alarm = [Op(routine("loop.on_instant_alarm"), memory.program(before_instant))]
+    alarm *= bool(before_instant)
+    instant = alarm + instant_ops(parts)
     step = [Op(routine("loop.on_step_alarm"), memory.program(before_step)), *stepping.ops()]
     programs = Programs(
         initial=memory.program(initial_ops(parts)),
@@ -37,6 +40,8 @@ def plan(
         instant=memory.program(instant),
         tick=memory.program([*step, *instant]),
         groups=stepping.groups,
+        step_ops=step,
+        alarm_ops=alarm,
     )
     memory.seal()
     return programs

@@ -129,6 +129,12 @@ class ModelNode(Node):
         """Whether it is a controller that we exported, which answers at the instant."""
         return self.model.description.tool == EXPORTED_CONTROLLER
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether its code is not of our own making, and may write files or keep global state."""
+        built = self.model.built
+        return not self.is_controller and not (built and built.compiler == "rumoca")
+
     def variable(self, port: Port) -> Variable:
         return self.model.description.elements[port.name][0]
 

@@ -44,13 +44,13 @@ def user_file(target: Any, folder: Path) -> Path | None:
 def user_object(target: Any, parameters: Mapping[str, Any], folder: Path) -> Any:
     """Make the object that a component's `python` and `parameters` describe."""
     if isinstance(target, str):
-        target = _imported(target, folder)
+        target = imported(target, folder)
     if isinstance(target, type) or inspect.isfunction(target):
         return _constructed(target, parameters)
     return _with_attributes(target, parameters)
 
 
-def _imported(target: str, folder: Path) -> Any:
+def imported(target: str, folder: Path) -> Any:
     location, _, name = target.rpartition(":")
     if not location:
         raise InputError(f"'python' must name a file and a class, as \"{target}:MyController\".")
