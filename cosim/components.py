@@ -5,12 +5,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StrictInt
 
 from plantloop.controller import Controller
 from plantloop.fmu.errors import InputError, suggestion
+from plantloop.motion import Motion
 from plantloop.recipe import Recipe
-from plantloop.settings import Interval, Settings
+from plantloop.settings import Interval, Number, Settings
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
@@ -73,17 +74,32 @@ class TableComponent(Settings):
     units: dict[str, str] = Field(default_factory=dict)
     decimal: Literal[".", ","] | None = None
     zone: str | None = None
+    unit: str | None = None
+    column: StrictInt | str | None = None
+    scale: Number = 1.0
+    time_scale: Interval = 1.0
+    record: bool = False
+    motion: Motion = Field(default_factory=Motion)  # of table = "synthetic"
     period: Interval | None = None
 
+    @property
+    def synthetic(self) -> bool:
+        return isinstance(self.table, str) and self.table == "synthetic"
+
     def file(self, folder: Path) -> Path | None:
-        is_file = isinstance(self.table, str | Path)
+        is_file = isinstance(self.table, str | Path) and not self.synthetic
         return folder / Path(self.table).expanduser() if is_file else None
 
-    def read(self, folder: Path) -> "Table":
+    def read(self, folder: Path, seed: int = 0, name: str = "") -> "Table":
+        """A synthetic motion depends on the scenario's `seed` and the component's `name`."""
         from plantloop.tables import read_table
 
-        options = {key: getattr(self, key) for key in ("time", "units", "decimal", "dt", "zone")}
-        return read_table(self.file(folder) or self.table, **options)
+        keys = ("time", "units", "decimal", "dt", "zone", "unit", "column", "scale", "time_scale")
+        options = {key: getattr(self, key) for key in keys}
+        if self.synthetic:
+            source = self.motion.columns([seed, *name.encode()])
+            return read_table(source, record=True, **options)
+        return read_table(self.file(folder) or self.table, record=self.record, **options)
 
 
 class PythonComponent(Settings):

@@ -88,7 +88,19 @@ def _read_tables(scenario: Scenario) -> Iterator[tuple[str, "Table"]]:
     for name, given in scenario.components.items():
         if isinstance(given, TableComponent):
             with blaming(f"Component {name!r}"):
-                yield name, given.read(scenario.folder)
+                yield name, _read_table(scenario, name, given)
+
+
+def _read_table(scenario: Scenario, name: str, given: TableComponent) -> "Table":
+    """A table is read as a record if its `acceleration` is asked for, and it has no such column."""
+    table = given.read(scenario.folder, scenario.seed, name)
+    asked = {*scenario.record, *(link.source for link in scenario.connect.values())}
+    has_it = (
+        s.name == "acceleration" and not (s.unit and s.unit.name == "g") for s in table.signals
+    )
+    if f"{name}.acceleration" in asked and not any(has_it):
+        return given.replace(record=True).read(scenario.folder)
+    return table
 
 
 def _grid(scenario: Scenario, tables: dict[str, "Table"]) -> Grid:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantloop.fmu.errors import InputError, suggestion
-from plantloop.tables.columns import Column
+from plantloop.tables.columns import Column, number_column
 from plantloop.tables.headers import bare_unit, name_and_unit
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Grid:
     label: str  # what messages call it
     columns: tuple[Column, ...]
     lines: NDArray[np.int64] | None = None  # of each row in a text file or a spreadsheet
+    dt: float | None = None  # the step that an accelerogram's header states
 
     def column(self, name: str) -> Column:
         """Return the column with this name, in any letter case if only one fits."""
@@ -88,10 +89,18 @@ def read_grid(source: Source, *, decimal: str | None = None) -> Grid:
 
 
 def _read_file(path: Path, decimal: str | None) -> Grid:
-    from plantloop.tables import frames, sheets
+    from plantloop.tables.accelerograms import read_accelerogram
 
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is larger than 1 GB, which is the limit for a table.")
+    if found := read_accelerogram(path):
+        channels: list[Typed] = [
+            (number_column(name, values, np.isnan(values)), found.unit)
+            for name, values in found.channels.items()
+        ]
+        return replace(_grid(str(path), channels, decimal), dt=found.dt)
+    from plantloop.tables import frames, sheets
+
     suffix = path.suffix.lower()
     if suffix == ".epw":
         from plantloop.tables.weather import read_weather

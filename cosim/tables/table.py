@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantloop.fmu.description import Unit
-from plantloop.fmu.errors import InputError
+from plantloop.fmu.errors import InputError, listing
 from plantloop.names import Names
 from plantloop.signals import Signal
+from plantloop.tables import records
 from plantloop.tables.columns import Column
 from plantloop.tables.grid import Grid, Source, read_grid
 from plantloop.tables.timeline import seconds, time_columns
@@ -35,6 +36,11 @@ def read_table(
     decimal: str | None = None,
     dt: float | None = None,
     zone: str | None = None,
+    unit: str | None = None,
+    column: str | int | None = None,
+    scale: float = 1.0,
+    time_scale: float = 1.0,
+    record: bool = False,
 ) -> Table:
     """Read a table of signals over time.
 
@@ -53,27 +59,74 @@ def read_table(
         The step in seconds, for a table without a time column. Its first row is at time 0.
     zone
         Where dates without a zone were written, such as "Europe/Berlin".
+    unit
+        The unit of the signals, for a file that states none.
+    column
+        The one signal to keep: its name, or its place among the file's columns, from 1.
+    scale, time_scale
+        Factors on the values and on the times. A `time_scale` of 0.2 plays five times faster.
+    record
+        Read one channel of ground motion, as `acceleration` in m/s² from time 0. A file in a
+        strong-motion format, or with an acceleration as `unit`, is read so in any case.
     """
     grid = _with_units(read_grid(source, decimal=decimal), units)
     if zone:
         from plantloop.tables.zones import in_zone
 
         grid = in_zone(grid, zone, time)
-    if dt is None:
+    is_record = bool(record or grid.dt or (unit and records.in_metres(unit)))
+    if is_record:
+        grid, clock, times = records.record_times(grid, time, dt)
+    elif dt is None:
         clock = time_columns(grid, time)
         times = seconds(grid, clock)
     else:
         clock, times = (), _even_times(grid, time, dt)
-    columns = [column for column in grid.columns if column not in clock]
+    columns = [each for each in grid.columns if each not in clock]
     if not columns:
         raise InputError(
             f"{grid.label} has no column besides its time, {clock[0].name!r}. "
             "If that column is a signal, give the step between its rows as dt."
         )
+    if column is not None:
+        columns = [_chosen(grid, columns, column)]
+    if is_record:
+        columns = records.accelerations(grid, columns, unit, one=record)
+    elif unit:
+        columns = [_in_unit(grid, each, unit) for each in columns]
+    if scale != 1:
+        columns = [replace(c, values=c.values * scale) if c.kind == "real" else c for c in columns]
+    if not 0 < time_scale < math.inf:
+        raise InputError(f"{grid.label}: time_scale must be a positive number, not {time_scale}.")
+    times = times * time_scale
     texts: dict[str, int] = {}
     signals, floats = zip(*(_signal(grid, column, texts) for column in columns), strict=True)
     values = np.column_stack([part for parts in floats for part in parts])
     return Table(times, signals, np.ascontiguousarray(values), list(texts))
+
+
+def _chosen(grid: Grid, signals: list[Column], key: str | int) -> Column:
+    if isinstance(key, str):
+        chosen = grid.column(key)
+    elif 1 <= key <= len(grid.columns):
+        chosen = grid.columns[key - 1]
+    else:
+        raise InputError(f"{grid.label} has the columns 1 to {len(grid.columns)}, and no {key}.")
+    if chosen not in signals:
+        raise InputError(
+            f"{grid.label}: column {key!r} is the time. "
+            f"Choose from: {listing(signal.name for signal in signals)}."
+        )
+    return chosen
+
+
+def _in_unit(grid: Grid, column: Column, unit: str) -> Column:
+    if column.unit not in (None, unit):
+        raise InputError(
+            f"{grid.label}: column {column.name!r} is in {column.unit}, not in {unit}. "
+            "Leave 'unit' out, or overrule the file with 'units'."
+        )
+    return replace(column, unit=unit) if column.kind == "real" else column
 
 
 def _with_units(grid: Grid, units: Mapping[str, str]) -> Grid:
