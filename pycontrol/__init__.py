@@ -4,10 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from plantloop.control.clipping import Clip
     from plantloop.control.elements import Expression, Filter, Lookup, RateLimit
     from plantloop.control.lqg import LQG
     from plantloop.control.lqr import LQR
+    from plantloop.control.neuro.recipe import Neuro
     from plantloop.control.pid import PID
+    from plantloop.control.rl.environments import Env, VectorEnv
+    from plantloop.control.sac.recipe import SAC
     from plantloop.control.sources import RandomSteps, Sine, Step
     from plantloop.control.training.trainer import train
 
@@ -15,13 +19,18 @@ __all__ = [
     "LQG",
     "LQR",
     "PID",
+    "SAC",
+    "Env",
+    "Clip",
     "Expression",
     "Filter",
     "Lookup",
+    "Neuro",
     "RandomSteps",
     "RateLimit",
     "Sine",
     "Step",
+    "VectorEnv",
     "train",
 ]
 
@@ -29,6 +38,10 @@ _MODULES = {
     "LQG": "lqg",
     "LQR": "lqr",
     "PID": "pid",
+    "Clip": "clipping",
+    "Neuro": "neuro.recipe",
+    "SAC": "sac.recipe",
+    **dict.fromkeys(("Env", "VectorEnv"), "rl.environments"),
     "train": "training.trainer",
     **dict.fromkeys(("Expression", "Filter", "Lookup", "RateLimit"), "elements"),
     **dict.fromkeys(("RandomSteps", "Sine", "Step"), "sources"),

@@ -1,0 +1,171 @@
+"""What all starts and sensor sets of a training share: the records, the cost and the scales."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plantloop.control.neuro.emulator import Emulator
+from plantloop.control.neuro.law import NETWORK
+from plantloop.control.neuro.modes import Modes, count_modes, slowest_modes
+from plantloop.control.objective import Array, Objective
+from plantloop.control.riccati import optimal_gain
+from plantloop.faults import blaming
+from plantloop.fmu.errors import InputError, SimulationError, listing
+
+if TYPE_CHECKING:
+    from plantloop.control.neuro.recipe import Neuro
+
+_USUAL_MODES = 2
+_HIGHER_MODE_WEIGHT = 0.003
+_STILL = 1e-9  # of the largest peak among its kind
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """An excitation, and the plant's response to it without control. Rows are samples."""
+
+    excitation: Array
+    states: Array
+    peaks: dict[str, float]  # of all states and outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """e' `matrix` e, where e is the modal states `rows` @ z, or else the signals `names`."""
+
+    matrix: Array
+    rows: Array | None = None
+    names: Sequence[str] = ()
+
+
+class Problem:
+    def __init__(
+        self,
+        keys: "Neuro",
+        objective: Objective,
+        emulator: Emulator,
+        training: Sequence[Array],
+        validation: Sequence[Array],
+    ) -> None:
+        self.keys, self.objective, self.emulator = keys, objective, emulator
+        self.training = [self._responding(record) for record in training]
+        self.validation = [self._responding(record) for record in validation]
+        self.excitation_peaks = np.abs(np.vstack(training)).max(axis=0)
+        if not self.excitation_peaks.any():
+            raise InputError("The excitation is zero throughout. Lengthen 'window', or change it.")
+        low, high = objective.input_bounds.T
+        self.middle, self.reach = (high + low) / 2, (high - low) / 2
+
+    def _responding(self, excitation: Array) -> Record:
+        names = self.objective.variables.elements
+        states, signals = self.emulator.uncontrolled(excitation, names)
+        if not np.isfinite(signals).all():
+            raise SimulationError(
+                f"Without control, {self.objective.component} leaves the range of its equations "
+                "under one of the records. Name weaker ones in 'validate_on'."
+            )
+        return Record(excitation, states, dict(zip(names, np.abs(signals).max(0), strict=True)))
+
+    def peaks(self, names: Sequence[str]) -> Array:
+        """Return the largest deviations without control, over the training records."""
+        peaks = np.max([[record.peaks[name] for name in names] for record in self.training], axis=0)
+        if still := [name for name, peak in zip(names, peaks, strict=True) if not peak]:
+            raise InputError(f"The excitation does not move {listing(still)}. Leave that out.")
+        return np.asarray(peaks)
+
+    def modes(self, count: int) -> Modes:
+        """Return modal states whose peaks are 1 without control."""
+        linear = self.emulator.linear
+        modes = slowest_modes(linear.A, linear.B, self.emulator.period, count)
+        states = np.vstack([record.states for record in self.training])
+        peaks = np.abs(states @ modes.rows.T).max(axis=0)
+        sizes = np.abs(modes.rows) @ np.abs(states).max(axis=0)
+        if (still := peaks <= _STILL * sizes).any():
+            mode = modes.owners[int(still.argmax())] + 1
+            raise InputError(f"The excitation does not move mode {mode}. Ask for fewer modes.")
+        return Modes(modes.rows / peaks[:, None], modes.owners, modes.poles)
+
+    @cached_property
+    def cost(self) -> Cost:
+        keys, Q = self.keys, self.objective.Q
+        if "Q" in keys.model_fields_set:
+            with blaming("'Q'"):
+                peaks = self.peaks(Q.names)
+            return Cost(Q.matrix / np.outer(peaks, peaks), names=Q.names)
+        count = keys.modes or min(_USUAL_MODES, count_modes(self.emulator.linear.A))
+        weights = np.array(keys.mode_weights or [1.0] + [_HIGHER_MODE_WEIGHT] * (count - 1))
+        with blaming("'mode_weights'" if keys.mode_weights else "'modes'"):
+            modes = self.modes(len(weights))
+        return Cost(np.diag(weights[modes.owners]), modes.rows)
+
+    @cached_property
+    def judged(self) -> dict[str, list[str]]:
+        """The elements of each signal or array whose peak must fall."""
+        variables, plant = self.objective.variables, self.objective.plant
+        if self.keys.judge:
+            with blaming("'judge'"):
+                groups = {name: variables.expand([name]) for name in self.keys.judge}
+        else:
+            groups = {}
+            for name in plant.outputs.elements or plant.states.elements:
+                groups.setdefault(name.rpartition("[")[0] or name, []).append(name)
+        records = (*self.training, *self.validation)
+        moved = {
+            group: names
+            for group, names in groups.items()
+            if all(any(record.peaks[name] for name in names) for record in records)
+        }
+        if not moved or (self.keys.judge and moved != groups):
+            raise InputError(f"A record does not move {listing(groups.keys() - moved.keys())}.")
+        return moved
+
+    def fixed_weights(self, measured: Sequence[str]) -> dict[str, Array]:
+        """Return the weights of `law` that are not learned, for one set of sensors."""
+        keys, emulator = self.keys, self.emulator
+        sensors = emulator.linear.select(outputs=measured)
+        weights = {"y0": sensors.point.y}
+        if keys.modes:
+            with blaming("'modes'"):
+                weights["S"] = self.modes(keys.modes).rows
+            if not emulator.physical or tuple(measured) != emulator.plant.states.elements:
+                weights |= self._filter(measured)
+        scales = np.ones(len(weights["S"])) if keys.modes else self.peaks(measured)
+        offsets = 0 * scales
+        if keys.feedforward:
+            offsets = np.append(offsets, emulator.d0)
+            scales = np.append(scales, np.where(self.excitation_peaks, self.excitation_peaks, 1))
+        return {
+            **weights,
+            **NETWORK.scaling("in", offsets, scales),
+            **NETWORK.scaling("out", self.middle, self.reach),
+        }
+
+    def _filter(self, measured: Sequence[str]) -> dict[str, Array]:
+        """The Kalman filter takes the excitation for white noise of the same power."""
+        emulator = self.emulator
+        model = emulator.linear.select(outputs=measured)
+        power = np.vstack([record.excitation for record in self.training]).std(axis=0)
+        levels = np.append(self.keys.noise * self.reach, power)
+        # In units of each sensor's peak, so that one level of noise serves all.
+        peaks = self.peaks(measured)
+        C, G = model.C / peaks[:, None], model.B * levels
+        H = C @ G + model.D / peaks[:, None] * levels
+        noise = H @ H.T + self.keys.noise**2 * np.eye(len(C))
+        gain = optimal_gain(model.A.T, (C @ model.A).T, G @ G.T, noise, G @ H.T)
+        if gain is None:
+            raise InputError(
+                f"The modal states cannot be estimated from {listing(measured)}. "
+                "Add to 'measure' something that shows every undamped mode."
+            )
+        known = len(levels) if self.keys.feedforward else emulator.actuated
+        return {
+            "L": gain.T / peaks,
+            "A": model.A,
+            "B": model.B[:, :known],
+            "C": model.C,
+            "D": model.D[:, :known],
+            "v0": model.point.u[:known],
+        }

@@ -1,0 +1,155 @@
+"""A whole training: every start of every sensor set, and what is stored and shown of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plantloop.control.neuro import learning
+from plantloop.control.neuro.emulator import Emulator
+from plantloop.control.neuro.excitation import MOST_SAMPLES, Excitation, surrogates
+from plantloop.control.neuro.judging import Verdict, judge
+from plantloop.control.neuro.loop import Loop
+from plantloop.control.neuro.problem import Problem
+from plantloop.control.objective import Array
+from plantloop.control.training.recipe import Learned
+from plantloop.control.training.report import curves
+from plantloop.control.training.session import Session
+from plantloop.faults import blaming
+from plantloop.fmu.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from plantloop.control.neuro.recipe import Neuro
+
+_METHODS = {"one-step": learning.one_step, "whole-run": learning.whole_run}
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """All starts with one set of sensors."""
+
+    loop: Loop
+    starts: Array
+    costs: Array
+    verdict: Verdict
+
+    @property
+    def score(self) -> float:
+        return float(self.verdict.scores.min())
+
+
+def pose(keys: "Neuro", excitation: Excitation, rng: np.random.Generator) -> Problem:
+    """Read the records, and find how the plant answers them without control."""
+    period = excitation.context.period
+    emulator = Emulator(excitation.objective, excitation.inputs, period)
+
+    def read(other: Mapping[str, Any] | None, seed: int, seconds: float | None) -> Array:
+        record = excitation.record(other, seed)[:-1] - emulator.d0
+        record = record[: max(round(seconds / period), 1)] if seconds else record
+        if not 1 < len(record) <= MOST_SAMPLES:
+            raise InputError(
+                f"A record has {len(record):,} periods, and training takes 2 to {MOST_SAMPLES:,}. "
+                "Change 'window' or 'period'."
+            )
+        return np.asarray(record)
+
+    # Synthetic motions differ by their seed, so no two records share one.
+    training = [read(None, 0, keys.window)]
+    with blaming("'train_on'"):
+        training += [read(other, 2 * at + 1, keys.window) for at, other in enumerate(keys.train_on)]
+    with blaming("'validate_on'"):
+        validation = [read(other, 2 * at + 2, None) for at, other in enumerate(keys.validate_on)]
+    validation = validation or surrogates(training, rng)
+    return Problem(keys, excitation.objective, emulator, training, validation)
+
+
+def train(
+    keys: "Neuro", excitation: Excitation, sets: Sequence[Sequence[str]], session: Session
+) -> Learned:
+    rng = excitation.context.rng()
+    seed, problem = int(rng.integers(2**62)), pose(keys, excitation, rng)
+    loops, trials = [Loop(problem, measured) for measured in sets], []
+    for number, loop in enumerate(loops, 1):
+        doing = f"sensor set {number} of {len(sets)}" if keys.search else f"{keys.starts} starts"
+        starts = loop.first_weights(keys.starts, seed)
+        costs = _METHODS[keys.method](loop, starts, session, doing)
+        trials.append(Trial(loop, starts, costs, judge(loop, starts)))
+    best = min(trials, key=lambda trial: (trial.score, -trial.verdict.calming.sum()))
+    if not best.verdict.succeeded.any():
+        among = f" with any of the {len(sets)} sensor sets" * bool(keys.search)
+        raise InputError(
+            f"None of the {keys.starts} starts succeeded{among}: "
+            f"{best.verdict.why_none(list(problem.judged))}. No weights were written."
+        )
+    arrays = {
+        f"{number}.{name}": values
+        for number, trial in enumerate(trials, 1)
+        if trial.verdict.succeeded.any()
+        for name, values in trial.loop.weights(trial.starts[:, trial.verdict.kept]).items()
+    }
+    details = {"best": trials.index(best) + 1, "sets": [_summary(trial) for trial in trials]}
+    return Learned(arrays, details, _figures(best, trials), _notes(best), _charts(best))
+
+
+def _summary(trial: Trial) -> dict[str, Any]:
+    succeeded = int(trial.verdict.succeeded.sum())
+    return {
+        "measure": list(trial.loop.measured),
+        "succeeded": succeeded,
+        "score": trial.score if succeeded else None,
+    }
+
+
+def _figures(best: Trial, trials: Sequence[Trial]) -> dict[str, float | str]:
+    verdict, problem = best.verdict, best.loop.problem
+    figures: dict[str, float | str] = {"plant": problem.emulator.origin}
+    if problem.keys.modes:
+        figures["modes"] = problem.modes(problem.keys.modes).describe()
+    for number, trial in enumerate(trials if problem.keys.search else (), 1):
+        count = trial.verdict.succeeded.sum()
+        outcome = f"{count} succeed, score {trial.score:.3f}" if count else "none succeeds"
+        figures[f"set {number}: {listing(trial.loop.measured)}"] = outcome
+    if problem.keys.search:
+        figures["kept set"] = trials.index(best) + 1
+    figures["starts"] = problem.keys.starts
+    figures["successful starts"] = int(verdict.succeeded.sum())
+    training, validation = (
+        verdict.training[..., verdict.kept],
+        verdict.validation[..., verdict.kept],
+    )
+    for at, name in enumerate(problem.judged):
+        figures[f"peak of {name} / uncontrolled, training"] = float(training[:, at].max())
+        figures[f"peak of {name} / uncontrolled, worst validation"] = float(validation[:, at].max())
+    figures["peak input / bound, training"] = float(training[:, -1].max())
+    figures["input at rest / bound"] = float(verdict.rest[verdict.kept])
+    return figures
+
+
+def _notes(best: Trial) -> tuple[str, ...]:
+    verdict = best.verdict
+    worst = verdict.validation[:, :-1, verdict.kept].max(axis=0)
+    return tuple(
+        f"On one validation record, the peak of {name} is {ratio:.3g} times that without control."
+        for name, ratio in zip(best.loop.problem.judged, worst, strict=True)
+        if ratio >= 1
+    )
+
+
+def _charts(best: Trial) -> dict[str, Any]:
+    verdict, epochs = best.verdict, np.arange(len(best.costs)) + 1
+    costs = {
+        "kept start": (epochs, best.costs[:, verdict.kept]),
+        "median of the successful": (epochs, np.median(best.costs[:, verdict.succeeded], axis=1)),
+    }
+    order = np.argsort(verdict.scores)[: verdict.succeeded.sum()]
+    ratios = {
+        name: (np.arange(len(order)) + 1, verdict.validation[:, at, order].mean(axis=0))
+        for at, name in enumerate(best.loop.problem.judged)
+    }
+    return {
+        "Cost": curves(costs, "epoch", "mean cost", log=True),
+        "Successful starts on the validation records": curves(
+            ratios, "rank", "mean peak / uncontrolled"
+        ),
+    }
