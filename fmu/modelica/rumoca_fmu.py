@@ -1,13 +1,16 @@
 """Make an FMU of the C code that rumoca generates."""
 
+import contextlib
 import re
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from plantloop.fmu.compiler import binary_folder, compile_library, library_suffix
+from plantloop.fmu.errors import InputError
 from plantloop.fmu.modelica.dae import Dae
 from plantloop.fmu.modelica.folding import folded_parameters
+from plantloop.fmu.modelica.initial_arrays import FACTOR, SYMPTOM, with_unit_factors
 from plantloop.fmu.modelica.model_description import complete_description, state_nominals
 from plantloop.fmu.modelica.modifiers import WRAPPER, Parameter
 from plantloop.fmu.modelica.project import Project
@@ -41,17 +44,13 @@ def write_fmu(
     project: Project, modifiers: Mapping[str, str], fmi: int, key: str, path: Path
 ) -> None:
     """Build the FMU at `path`, whose folder serves as scratch space."""
-    loaded = translate(project, modifiers)
-    try:
-        with guarded():
-            files = {file.path: file.content for file in loaded.model.codegen(f"fmi{fmi}").files}
-    except Refusal as error:
-        raise explain_generation(str(error), project, modifiers, loaded.files) from None
+    loaded, files = _generate(project, modifiers, fmi)
     model = project.contents.model
     identifier = re.sub(r"\W", "_", model.name, flags=re.ASCII)
     files = _reproducible(files, loaded, identifier, key)
     dae = Dae(loaded.model.to_dict("dae"))
     folded = folded_parameters(dae, loaded.model.to_dict("flat"))
+    folded |= {variable.name for variable in dae.variables if FACTOR in variable.name}
     files[_DESCRIPTION] = complete_description(files[_DESCRIPTION], model, dae, folded)
     has_reinit = any("reinitialize" in action["kind"] for action in dae.storage["event_actions"])
     nominals = state_nominals(files[_DESCRIPTION])
@@ -67,6 +66,25 @@ def write_fmu(
         defines=[f"FMI{fmi}_OVERRIDE_FUNCTION_PREFIX"],
     )
     pack(folder, path)
+
+
+def _generate(
+    project: Project, modifiers: Mapping[str, str], fmi: int
+) -> tuple[Loaded, dict[str, str]]:
+    loaded = translate(project, modifiers)
+    try:
+        return loaded, _code(loaded, fmi)
+    except Refusal as error:
+        if SYMPTOM in str(error):
+            with contextlib.suppress(Refusal, InputError):  # the first refusal says more
+                rewritten = translate(project, modifiers, with_unit_factors)
+                return rewritten, _code(rewritten, fmi)
+        raise explain_generation(str(error), project, modifiers, loaded.files) from None
+
+
+def _code(loaded: Loaded, fmi: int) -> dict[str, str]:
+    with guarded():
+        return {file.path: file.content for file in loaded.model.codegen(f"fmi{fmi}").files}
 
 
 def _reproducible(

@@ -4,8 +4,9 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,9 +45,17 @@ def load_model(source: ModelicaSource, parameters: Mapping[str, Any] = {}) -> Lo
     return translate(project, choose_modifiers(project, parameters, Rumoca(), everything=False))
 
 
-def translate(project: Project, modifiers: Mapping[str, str]) -> Loaded:
-    """Load a model with some parameter values, given as Modelica text, compiled in."""
-    pieces = list(project.contents.gathered.pieces.values())
+def translate(
+    project: Project, modifiers: Mapping[str, str], rewrite: Callable[[str], str] = str
+) -> Loaded:
+    """Load a model with some parameter values, given as Modelica text, compiled in.
+
+    `rewrite` changes the text of the user's own files.
+    """
+    pieces = [
+        replace(piece, text=rewrite(piece.text)) if piece.path in project.files else piece
+        for piece in project.contents.gathered.pieces.values()
+    ]
     # A name in the model may match a broken file by chance. That file's error matters only
     # if the model cannot do without it.
     broken = {}
