@@ -33,6 +33,12 @@ class _Parent:
         self._connection.send(("flush", ()))
         self._connection.recv()
 
+    def pause(self, answer: object) -> Any:
+        """Hand the parent an answer, and wait for its next request."""
+        _flush_streams()
+        self._connection.send(("done", (answer,)))
+        return self._connection.recv()
+
     def moved(self) -> None:
         """The parent sees that on the board."""
 
@@ -55,14 +61,19 @@ def supervised(job: Work, memory: Any, connection: Connection, scratch: Path) ->
         parent.done()
 
 
+def signal_on_parent_death(number: int) -> None:
+    """Have this process sent a signal when its parent dies, where the system can do that."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SIGNAL_ON_PARENT_DEATH, number)
+
+
 def _detach(scratch: Path) -> None:
     """Leave Ctrl-C to the parent, die with it, and keep what FMUs print out of our output."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform != "win32":
         os.setpgid(0, 0)  # so that a compiler that we started is ended with us
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_SIGNAL_ON_PARENT_DEATH, signal.SIGKILL)
+        signal_on_parent_death(signal.SIGKILL)
     tempfile.tempdir = str(scratch)
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
         if getattr(sys, name) is getattr(sys, f"__{name}__"):  # a controller's print still shows

@@ -170,6 +170,11 @@ class Machine:
         for action in variation.actions if variation else ():
             action()
 
+    def terminate(self) -> None:
+        """End the FMUs' run, which may fail too. Only `restart` can follow."""
+        for node in reversed(self._instances):
+            self._close(node)
+
     def notes(self) -> list[str]:
         """What the FMUs had to say that did not stop the run."""
         notes = []

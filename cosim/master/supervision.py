@@ -8,9 +8,11 @@ import signal
 import sys
 import tempfile
 import time
-from multiprocessing.connection import Connection, wait
+from collections.abc import Callable
+from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 from plantloop.fmu.errors import SimulationError
 from plantloop.fmu.storage import cache_folder
@@ -19,6 +21,8 @@ from plantloop.master.child import FMU_FILES, PRINTED, supervised
 from plantloop.master.collector import Collector
 from plantloop.master.job import Work
 
+# A fork needs no second start-up, and takes controllers that cannot be pickled.
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _BUFFER_FLOATS = 2**19
 _POLL_SECONDS = 0.1
 _STUCK_SECONDS = 5.0
@@ -26,54 +30,71 @@ _PRINTED_BYTES, _PRINTED_LINES = 4000, 6
 _RUNS_WHOSE_FILES_ARE_KEPT = 20
 
 
+class TimedOut(SimulationError):
+    """A supervised job used up its time."""
+
+
 def supervise(job: Work, collector: Collector, timeout: float | None) -> None:
     """Run a job in a child process. Time spent compiling does not count towards `timeout`."""
-    # A fork needs no second start-up, and takes controllers that cannot be pickled.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    memory = context.RawArray("d", HEADER_BYTES // 8 + _BUFFER_FLOATS)
-    collector.board = Board(memory).cleared()
-    ours, theirs = context.Pipe()
-    with tempfile.TemporaryDirectory(prefix="plantloop-") as folder, ours, theirs:
-        scratch = Path(folder)
-        child = context.Process(target=supervised, args=(job, memory, theirs, scratch))  # type: ignore[attr-defined]
-        child.start()
-        theirs.close()
-        try:
-            _Watch(child, ours, collector, timeout).until_done()
-        except SimulationError as error:
-            error.args = (f"{error}{_last_words(scratch / PRINTED)}",)
-            raise
-        finally:
-            _end(child)
-            if kept := _keep_files(scratch / FMU_FILES):
-                collector.note(f"The files that the FMUs wrote are in {kept}")
+    with contextlib.closing(Supervised(job, collector)) as child:
+        child.wait(timeout)
 
 
-class _Watch:
-    def __init__(
-        self,
-        child: BaseProcess,
-        connection: Connection,
-        collector: Collector,
-        timeout: float | None,
-    ) -> None:
-        self._child, self._connection, self._collector = child, connection, collector
-        self._timeout, self._running = timeout, 0.0
+class Supervised:
+    """A job in a child process. One that calls its listener's `pause` can serve many requests."""
+
+    def __init__(self, job: Work, collector: Collector, start_method: str = START_METHOD) -> None:
+        context: Any = multiprocessing.get_context(start_method)
+        memory = context.RawArray("d", HEADER_BYTES // 8 + _BUFFER_FLOATS)
+        collector.board = Board(memory).cleared()
+        self._collector = collector
+        self._answer: Any = None
         self._building = 0  # builds can nest
         self._place, self._since = "", time.monotonic()
+        self._folder = tempfile.TemporaryDirectory(prefix="plantloop-")
+        self._scratch = Path(self._folder.name)
+        self._connection, theirs = context.Pipe()
+        with theirs:
+            arguments = (job, memory, theirs, self._scratch)
+            self._child = context.Process(target=supervised, args=arguments)
+            self._child.start()
 
-    def until_done(self) -> None:
-        while True:
-            began = time.monotonic()
-            ready = wait([self._connection, self._child.sentinel], _POLL_SECONDS)
-            building = self._building
-            if ready and self._receive():
-                return
-            self._running += 0 if building else time.monotonic() - began
-            if self._timeout is not None and self._running > self._timeout:
-                place = self._collector.whereabouts()
-                raise SimulationError(f"The run timed out after {self._timeout:g} s {place}.")
-            self._show_progress()
+    def close(self) -> None:
+        with self._folder, self._connection:
+            _end(self._child)
+            if kept := _keep_files(self._scratch / FMU_FILES):
+                self._collector.note(f"The files that the FMUs wrote are in {kept}")
+
+    def resume(self, request: object) -> None:
+        """Let a job that has paused go on. `request` is what its `pause` returns."""
+        self._place = ""
+        os.truncate(self._scratch / PRINTED, 0)
+        with contextlib.suppress(OSError):  # if it has died, the next wait tells
+            self._connection.send(request)
+
+    def wait(self, timeout: float | None, lap: Callable[[], object] = lambda: None) -> Any:
+        """Wait until the job ends or pauses, and return what it gave to `pause`.
+
+        The time counts from zero again whenever `lap()` changes.
+        """
+        running, current = 0.0, lap()
+        try:
+            while True:
+                began = time.monotonic()
+                ready = wait([self._connection, self._child.sentinel], _POLL_SECONDS)
+                building = self._building
+                if ready and self._receive():
+                    return self._answer
+                running += 0 if building else time.monotonic() - began
+                if (now := lap()) != current:
+                    running, current = 0.0, now
+                if timeout is not None and running > timeout:
+                    place = self._collector.whereabouts()
+                    raise TimedOut(f"The run timed out after {timeout:g} s {place}.")
+                self._show_progress()
+        except SimulationError as error:
+            error.args = (f"{error}{_last_words(self._scratch / PRINTED)}",)
+            raise
 
     def _receive(self) -> bool:
         """Handle one message, and return whether the run is over."""
@@ -97,7 +118,9 @@ class _Watch:
                     self._connection.send(None)
             finally:
                 self._collector.append(rows)
-        elif method != "done":
+        elif method == "done":
+            self._answer = arguments[0] if arguments else None
+        else:
             getattr(self._collector, method)(*arguments)
         return bool(method == "done")
 

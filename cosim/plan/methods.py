@@ -25,6 +25,7 @@ class Methods:
     # What is advanced as one: a Co-Simulation FMU, or Model Exchange FMUs that feed each other.
     units: list[list[ModelNode]] = field(default_factory=list)
     rollback_loops: list[list[Link]] = field(default_factory=list)
+    probed: set[ModelNode] = field(default_factory=set)  # whose parameters decided a method
 
     def event_mode(self, node: ModelNode) -> bool:
         """Clocks need Event Mode. Without them an FMU handles its own events, unless asked."""
@@ -175,6 +176,7 @@ def _needs_solving(system: System, methods: Methods, loop: list[Link]) -> bool:
     nodes = _nodes(loop)
     if _one_solver(methods, nodes) or _loops(loop, declared_only=True):
         return True
+    methods.probed.update(nodes)
     gain = loop_gain(system, methods.interfaces, loop)
     solvable = all(map(_may_integrate, nodes)) or not _obstacles(methods, nodes)
     if _NEGLIGIBLE_GAIN <= gain < 1 and not solvable:
