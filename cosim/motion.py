@@ -18,8 +18,8 @@ _DRIFT_CORNER = 0.1  # of the ground's frequency
 class Motion(Settings):
     """Seeded noise with the Kanai-Tajimi spectrum, under an envelope that rises, holds and decays.
 
-    With r = f / `frequency`, the ground passes |1 + 2jζr| / |1 − r² + 2jζr| of white noise. A second
-    filter takes out the slowest waves, which would make the ground drift (Clough and Penzien).
+    With r = f / `frequency`, the ground passes |1 + 2jζr| / |1 − r² + 2jζr| of white noise.
+    A second filter takes out the slowest waves, so that it does not drift (Clough and Penzien).
 
     Parameters
     ----------

@@ -45,11 +45,15 @@ class LQG(LinearRegulator):
     disturbance
         Those of an unknown value that is added, anew in each period, to the plant's inputs or to
         states that are named. By default each input's moves the measurements by 30 times the noise.
+    applied
+        A signal that measures what the actuated inputs really were over the last period, where an
+        actuator does not follow its command. The filter takes it for u[k−1].
     """
 
     measure: NameList | None = None
     noise: Levels | None = None
     disturbance: Levels | None = None
+    applied: str | None = None
 
     def design(self, context: Context) -> Design:
         objective = self.objective(context)
@@ -58,6 +62,8 @@ class LQG(LinearRegulator):
         if unmeasured := [name for name in feedback.integral if name not in measured]:
             raise InputError(f"To integrate its error, add {listing(unmeasured)} to 'measure'.")
         objective.read(parts, "read", measured)
+        if self.applied or parts.connected("applied"):
+            parts.read("applied", self.applied, objective.ports(objective.actuated))
         feedback.add_to(parts)
         linear, n = feedback.linear, len(feedback.linear.A)
         model = linear.model.select(outputs=measured)
@@ -76,6 +82,8 @@ class LQG(LinearRegulator):
 
         def law(t: Symbol, v: Weights, state: Symbol) -> tuple[Symbol, Symbol]:
             y, prior, held = v["read"], state[:n], state[-len(objective.actuated) :]
+            if "applied" in v:
+                prior, held = prior + v["B"] @ (v["applied"] - held), v["applied"] + 0 * held
             x = prior + v["L"] @ (y - v["C"] @ prior - v["D"] @ held - v["y_offset"])
             read = {name: y[measured.index(name)] for name in feedback.integral}
             u, memory = feedback.law(v, x, read, state[n:])
