@@ -29,7 +29,7 @@ bench: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# Any other release of torch is a CUDA build of several gigabytes.
+# Training is tested with this release of torch.
 .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev,train]" torch==2.13.0

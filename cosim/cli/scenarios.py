@@ -165,5 +165,6 @@ def export(
     from plantloop import exporting
 
     scenario = options.scenario_from(file, set, swap, freeze)
+    say("Compiling for Linux, Windows and macOS; the first time, this takes about a minute.")
     notes = exporting.export(scenario, output, component, fmi=fmi)
     print("\n".join([*notes, f"Wrote {output}"]))
