@@ -1,11 +1,12 @@
 """What the benchmarks share: fair timing, tables, and peers that may be missing."""
 
+import contextlib
 import importlib
 import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -57,6 +58,20 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
     return "" if value is None else str(value)
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """Keep what FMUs print out of the tables."""
+    sys.stdout.flush()
+    terminal = os.dup(1)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(terminal, 1)
+        os.close(terminal)
 
 
 def skip(peer: str, reason: str) -> None:

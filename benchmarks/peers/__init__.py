@@ -1,0 +1,1 @@
+"""How the benchmarks drive other tools."""
