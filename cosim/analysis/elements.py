@@ -12,6 +12,7 @@ from plantloop.dynamics import Dynamics
 from plantloop.dynamics.point import Array
 from plantloop.fmu.errors import InputError
 from plantloop.system.nodes import BlockNode, ModelNode, Node, Port, SensorNode
+from plantloop.timing import Grid
 
 
 class Element(ABC):
@@ -108,11 +109,11 @@ class Sensor(Element):
         return np.ones((1, 1))
 
 
-def element_of(node: Node, start: float, stop: float, resources: ExitStack) -> Element:
-    """Plants are taken as they start, and blocks, whose set points may step, as they end."""
+def element_of(node: Node, grid: Grid, resources: ExitStack) -> Element:
+    """Plants are taken as they start, and blocks, whose set points may step, in the last step."""
     if isinstance(node, ModelNode):
-        return Plant(node, start, resources)
+        return Plant(node, grid.start, resources)
     if isinstance(node, SensorNode):
         return Sensor(node)
     assert isinstance(node, BlockNode)
-    return Law(node, stop)
+    return Law(node, grid.stop - grid.step)

@@ -50,6 +50,11 @@ class Lifted:
     def poles(self) -> NDArray[np.complex128]:
         return np.linalg.eigvals(self.A).astype(complex)
 
+    @property
+    def open_poles(self) -> NDArray[np.complex128]:
+        """The poles with every cut open: the disturbances then hold v at zero."""
+        return np.linalg.eigvals(self.A - self.B @ np.linalg.solve(self.D, self.C)).astype(complex)
+
 
 class SampledLoop:
     """Parts whose inputs are W times their outputs, under the master's sampling rule.

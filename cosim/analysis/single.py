@@ -16,7 +16,7 @@ from plantloop.results.info import LinearLoop
 from plantloop.system import System
 from plantloop.system.nodes import BlockNode, ModelNode, Node, Port, SensorNode
 
-MOST_STATES = 300  # of the plants, blocks and delays together
+_MOST_STATES = 300  # of the plants, blocks and delays together
 _MOST_INPUTS = 300
 _MOST_CUTS = 12
 
@@ -28,22 +28,21 @@ def analyse(system: System, group: list[Node]) -> LinearLoop:
         # Some FMUs write files wherever they run.
         folder = resources.enter_context(tempfile.TemporaryDirectory())
         resources.enter_context(contextlib.chdir(folder))
-        elements = [element_of(node, grid.start, grid.stop, resources) for node in group]
+        elements = [element_of(node, grid, resources) for node in group]
         network = Network(system, elements)
         point, notes = _operating_point(network)
         parts = _parts(network, point, tick)
     driven = _driven_inputs(system, network)
     if len(driven) > _MOST_CUTS:
         notes.append(f"Margins are given for {_MOST_CUTS} of the {len(driven)} driven inputs.")
-    loop = _with_cuts(parts, network.W, driven, grid.step, closed=True)
-    probes = list(range(network.W.shape[1], network.W.shape[1] + len(driven)))[:_MOST_CUTS]
+    loop = _with_cuts(parts, network.W, driven, grid.step)
+    probes = list(range(network.W.shape[1], network.W.shape[1] + len(driven)))
     closed, period = loop.lift(probes), grid.span(loop.period)
-    poles = closed.poles
-    open_poles = _with_cuts(parts, network.W, driven, grid.step, closed=False).lift(probes).poles
+    poles, open_poles = closed.poles, closed.open_poles
     gains, both = LoopGains(closed, loop.period, grid.step), np.append(poles, open_poles)
     cuts = [
         loop_cut(str(port), gains.at(probe), frequencies(both, period, np.pi / grid.span(every)))
-        for probe, (port, _, every) in zip(probes, driven, strict=False)
+        for probe, (port, _, every) in zip(probes[:_MOST_CUTS], driven, strict=False)
     ]
     return LinearLoop(period, poles, open_poles, cuts, notes + _caveats(system, group))
 
@@ -73,7 +72,7 @@ def _check_size(group: list[Node], tick: int) -> None:
         elif isinstance(node, BlockNode):
             states += node.traced.state.size
     inputs = sum(len(node.inputs) for node in group)
-    for count, most, what in ((states, MOST_STATES, "states"), (inputs, _MOST_INPUTS, "inputs")):
+    for count, most, what in ((states, _MOST_STATES, "states"), (inputs, _MOST_INPUTS, "inputs")):
         if count > most:
             raise InputError(f"It has {count:,} {what}, and the limit is {most}.")
 
@@ -135,11 +134,11 @@ def _driven_inputs(system: System, network: Network) -> list[tuple[Port, int, in
 
 
 def _with_cuts(
-    parts: list[Part], W: Array, driven: list[tuple[Port, int, int]], step: float, closed: bool
+    parts: list[Part], W: Array, driven: list[tuple[Port, int, int]], step: float
 ) -> SampledLoop:
-    """Lead each driven input through a part of its own, which passes its value on or not."""
+    """Lead each driven input through a part of its own, whose output can be disturbed and read."""
     rows, count = [row for _, row, _ in driven], len(driven)
-    wiring = np.pad(np.vstack([W, W[rows] * closed]), ((0, 0), (0, count)))
+    wiring = np.pad(np.vstack([W, W[rows]]), ((0, 0), (0, count)))
     wiring[rows] = np.eye(wiring.shape[1])[W.shape[1] :]
     return SampledLoop([*parts, *(Part.delay(0, every) for *_, every in driven)], wiring, step)
 

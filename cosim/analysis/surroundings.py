@@ -49,8 +49,8 @@ class Surroundings:
         if isinstance(node, SensorNode):
             return {"measured": inputs[0]}
         if isinstance(node, BlockNode):
-            traced = node.traced
-            outputs = traced.function(stop, inputs, traced.state, traced.packed_weights)[0]
+            traced, last_step = node.traced, stop - self._system.grid.step
+            outputs = traced.function(last_step, inputs, traced.state, traced.packed_weights)[0]
             return dict(zip(node.output_ports, outputs.nonzeros(), strict=True))
         return {}
 

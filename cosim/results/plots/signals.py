@@ -25,7 +25,7 @@ _POINTS_A_LINE = (200, 12_000)  # fewest and most
 _MOST_LINES_A_PANEL = 100
 _FEW_LINES = 10
 _MOST_NAMES_A_TITLE = 4
-_PANEL_HEIGHT = 260
+_PANEL_HEIGHT = 280  # room for a legend of ten
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ def same_as_python_control(loop, L):
     (cut,) = loop.cuts
     np.testing.assert_allclose(cut.response, L(np.exp(1j * cut.frequency * L.dt)), 1e-4, 1e-8)
     same_poles(loop.poles, control.feedback(L).poles())
+    same_poles(loop.open_loop_poles, L.poles())
     _, phases, _, _, crossovers, _ = control.stability_margins(
         control.frd(L, np.geomspace(1e-2, 0.999 * np.pi / L.dt, 3000)), returnall=True
     )
