@@ -26,12 +26,19 @@ def wire(system: System, designs: Mapping[str, Design], faults: Faults) -> None:
                 for pair in _pairs(system, source, f"{name}.{target}"):
                     if pair[1] not in explicit:
                         _connect(system, *pair, _PLAIN)
+    taken = []  # judged last, since the way to them may lead through other designs
     for name, design in designs.items():
         for target, source in design.drives.items():
             with faults.collect(f"Component {name!r}"):
                 for pair in _pairs(system, f"{name}.{source}", target):
-                    if pair[1] not in explicit or not _already_drives(system, *pair):
+                    if pair[1] in explicit:
+                        taken.append((name, pair))
+                    else:
                         _connect(system, *pair, _PLAIN)
+    for name, pair in taken:
+        with faults.collect(f"Component {name!r}"):
+            if not _already_drives(system, *pair):
+                _connect(system, *pair, _PLAIN)
     for port, link in system.links.items():
         with faults.collect(f"Connection to {str(port)!r}"):
             system.links[port] = _followed(system, link)
@@ -71,10 +78,10 @@ def _size(shape: tuple[int, ...]) -> str:
 
 
 def _already_drives(system: System, source: Port, target: Port) -> bool:
-    """Whether `[connect]` leads the controller to the input itself, say through a rate limit."""
+    """Whether `[connect]` leads the controller to the input itself, say through an actuator."""
     needs: dict[Node, list[Node]] = {}
     for to, origin in system.wires.items():
-        if not isinstance(to.node, ModelNode):
+        if to.node is not target.node:
             needs.setdefault(to.node, []).append(origin.node)
     return source.node in reachable([system.wires[target].node], needs)
 
