@@ -1,5 +1,6 @@
 """Changing a scenario from outside: `--set`, `--swap` and `--freeze`."""
 
+import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,14 @@ from plantloop.recipe import Recipe
 from plantloop.scenario import Scenario
 
 _FILE_KEYS = ("model", "table", "python", "parameter_set")
+
+
+def value_of(text: str) -> Any:
+    """Read a value as TOML does; what is no TOML value, such as a path, is text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text
 
 
 def overridden(

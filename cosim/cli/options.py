@@ -66,17 +66,9 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     return {t.partition("=")[0].strip(): t.partition("=")[2].strip() for t in texts or ()}
 
 
-def value_of(text: str) -> Any:
-    """Read a value as TOML does; what is no TOML value, such as a path, is text."""
-    import tomllib
-
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return text
-
-
 def assignments(texts: list[str] | None) -> dict[str, Any]:
+    from plantloop.overrides import value_of
+
     return {name: value_of(text) for name, text in pairs("--set", texts).items()}
 
 
@@ -98,6 +90,7 @@ def scenario_from(
     **lone: Any,
 ) -> "Scenario":
     """Load a file and apply the options. `lone` has those that only a lone model takes."""
+    from plantloop.overrides import value_of
     from plantloop.scenario_file import file_kind, load
 
     values = assignments(set)

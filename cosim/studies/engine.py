@@ -11,10 +11,12 @@ from plantloop.fmu.errors import InputError, SimulationError
 from plantloop.scenario import Scenario
 from plantloop.scenario_file import load
 from plantloop.studies.batch import Answer, Batch, Case, Outcome, Study
+from plantloop.studies.cases import Cases
 from plantloop.studies.local import LocalWorkers, cores
 
 __all__ = ["Case", "Outcome", "Pool"]
 
+Finished = list[tuple[int, Outcome]]  # cases by their numbers
 MOST_JOBS = 1024
 _BATCHES_A_WORKER = 2  # one runs and one waits, so that no worker waits for us
 _MOST_CASES_A_BATCH = 4096
@@ -25,7 +27,9 @@ _WAIT_SECONDS = 1.0
 
 
 class Workers(Protocol):
-    batch_seconds: float  # how long a batch should take
+    @property
+    def batch_seconds(self) -> float:
+        """How long a batch should take."""
 
     def count(self) -> int: ...
     def provide(self, cases: Iterable[Case]) -> None:
@@ -61,7 +65,7 @@ class Pool:
     scheduler
         The address of a Dask scheduler, whose workers then run the cases.
     send
-        For a scheduler: files or folders that the scenario does not name, but the user's code reads.
+        For a scheduler: files or folders that the user's code reads and no key names.
     timeout
         Seconds after which a case fails. Without it, one fails after two minutes in one step.
 
@@ -104,16 +108,18 @@ class Pool:
     def close(self) -> None:
         self._workers.close()
 
-    def check(self, cases: Sequence[Case]) -> None:
+    def check(self, cases: Sequence[Case]) -> Sequence[str]:
         """Raise an `InputError` if the first, last and middle case are all bad input. Runs none.
 
         That finds an unknown name, and lets through a study in which only some values are refused.
+        Returns the notes that a run would have, such as what a controller is designed on.
         """
         causes = []
         for number in dict.fromkeys([0, len(cases) - 1, len(cases) // 2]):
-            ((_, outcome),) = self._completed([cases[number]], [0], 1, only_plan=True)
+            batches = self._batches(cases, [number], only_plan=True)
+            ((_, outcome),) = itertools.chain.from_iterable(batches)
             if not outcome.refused:
-                return
+                return outcome.notes
             causes.append(outcome.status)
         raise InputError(f"{self.study.scenario.title}: {causes[0]}")
 
@@ -122,31 +128,33 @@ class Pool:
         outcomes = dict(self.completed(cases))
         return [outcomes[number] for number in range(len(cases))]
 
-    def completed(
-        self, cases: Sequence[Case], numbers: Collection[int] | None = None
-    ) -> Iterator[tuple[int, Outcome]]:
-        """Yield the number and outcome of each case, or of those in `numbers`, as they finish.
+    def completed(self, cases: Sequence[Case]) -> Iterator[tuple[int, Outcome]]:
+        """Yield the number and outcome of each case as it finishes.
 
         Only a few batches are under way at a time, so memory does not grow with the cases.
         """
-        numbers = range(len(cases)) if numbers is None else numbers
-        return self._completed(cases, numbers, len(numbers), only_plan=False)
+        return itertools.chain.from_iterable(self.batches(cases, range(len(cases))))
 
-    def _completed(
-        self, cases: Sequence[Case], numbers: Iterable[int], left: int, only_plan: bool
-    ) -> Iterator[tuple[int, Outcome]]:
+    def batches(self, cases: Sequence[Case], numbers: Collection[int]) -> Iterator[Finished]:
+        """Like `completed`, for some of the cases, and as many at a time as come together."""
+        return self._batches(cases, numbers, only_plan=False)
+
+    def _batches(
+        self, cases: Sequence[Case], numbers: Collection[int], only_plan: bool
+    ) -> Iterator[Finished]:
         workers, fresh, again = self._workers, iter(numbers), deque[int]()
+        workers.provide(cases.with_texts() if isinstance(cases, Cases) else cases)
         pending: dict[Any, list[int]] = {}
-        losses = 0
+        left, losses = len(numbers), 0
         while left or pending:
             count = workers.count()
             while left and len(pending) < _BATCHES_A_WORKER * count:
                 size = min(self._batch_size, math.ceil(left / (_BATCHES_A_WORKER * count)))
                 chosen = [again.popleft() for _ in range(min(size, len(again)))]
                 chosen += itertools.islice(fresh, size - len(chosen))
-                batch = Batch([cases[n] for n in chosen], _OVERTIME * workers.batch_seconds)
-                workers.provide(batch.cases)
-                pending[workers.submit(batch._replace(only_plan=only_plan))] = chosen
+                seconds = _OVERTIME * workers.batch_seconds
+                batch = Batch([cases[number] for number in chosen], seconds, only_plan)
+                pending[workers.submit(batch)] = chosen
                 left -= size
             for future in workers.wait(pending, _WAIT_SECONDS):
                 chosen, answer = pending.pop(future), workers.answer(future)
@@ -158,7 +166,7 @@ class Pool:
                     self._learn(answer)
                 again += (n for place, n in enumerate(chosen) if place not in outcomes)
                 left += len(chosen) - len(outcomes)
-                yield from ((chosen[place], outcome) for place, outcome in outcomes.items())
+                yield [(chosen[place], outcome) for place, outcome in outcomes.items()]
 
     def _learn(self, answer: Answer) -> None:
         """Size the batches so that each takes about as long as it should."""
@@ -177,5 +185,6 @@ def study_of(
     if timeout is not None and not 0 < timeout < math.inf:
         raise InputError(f"The timeout must be a positive number, not {timeout}.")
     frozen = (*([freeze] if isinstance(freeze, str) else freeze), *scenario.frozen)
-    scenario = scenario.override({"record": signals} if signals else {}, freeze=frozen)
+    scenario = scenario.override(freeze=frozen)
+    scenario = scenario.replace(record=signals) if signals else scenario
     return Study(scenario, tuple(dict.fromkeys(frozen)), bool(signals), timeout)

@@ -37,7 +37,7 @@ class LocalWorkers:
     def provide(self, cases: Iterable[Case]) -> None:
         """The workers see our files."""
 
-    def submit(self, batch: Batch) -> futures.Future[Answer]:
+    def submit(self, batch: Batch) -> futures.Future[Answer | None]:
         try:
             return self._pool.submit(_run, batch)
         except BrokenProcessPool:
@@ -48,7 +48,7 @@ class LocalWorkers:
     def wait(self, pending: Collection[Any], seconds: float) -> Iterable[Any]:
         return futures.wait(pending, seconds, futures.FIRST_COMPLETED).done
 
-    def answer(self, future: futures.Future[Answer]) -> Answer | None:
+    def answer(self, future: futures.Future[Answer | None]) -> Answer | None:
         with contextlib.suppress(BrokenProcessPool):
             return future.result()
         return None
@@ -88,5 +88,5 @@ def _end(*_: object) -> None:
         os._exit(0)
 
 
-def _run(batch: Batch) -> Answer:
+def _run(batch: Batch) -> Answer | None:
     return _worker.run(batch)

@@ -104,7 +104,7 @@ class _Rig:
         return True
 
     def preview(self) -> Outcome:
-        return Outcome(OK, dict.fromkeys(self.outline.metrics, np.nan), {})
+        return Outcome(OK, {}, {}, notes=self.outline.info.notes)
 
     def run(self) -> Outcome:
         machine, outline, keep = self._machine, self.outline, self._study.signals

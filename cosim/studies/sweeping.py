@@ -1,0 +1,189 @@
+"""`plantloop.sweep`: one row for each of many runs."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from plantloop.fmu.errors import InputError, SimulationError
+from plantloop.master.collector import Progress
+from plantloop.scenario import Scenario
+from plantloop.scenario_file import load
+from plantloop.studies.batch import Study
+from plantloop.studies.cases import Cases, cases_of
+from plantloop.studies.engine import Pool
+from plantloop.studies.files import Needs, absolute, fingerprint
+from plantloop.studies.journal import Journal
+from plantloop.studies.local import cores
+from plantloop.studies.table import Columns, check_outputs, one_line, write_parquet, write_table
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True)
+class Swept:
+    """A sweep whose cases have all run."""
+
+    study: Study
+    cases: Cases
+    journal: Journal
+    notes: Sequence[str]
+    seconds: float
+
+    def blocks(self) -> Iterator[Columns]:
+        """Yield the table: the varied values, the metrics and the status."""
+        for block in self.journal.blocks():
+            lines = {status: one_line(status) for status in set(block.statuses)}
+            yield {
+                **{name: self.cases.column(name, block.numbers) for name in self.cases.values},
+                **dict(zip(self.journal.metrics, block.metrics.T.tolist(), strict=True)),
+                "status": [lines[status] for status in block.statuses],
+            }
+
+    def frame(self) -> "pandas.DataFrame":
+        import pandas
+
+        frames = (pandas.DataFrame(dict(block)) for block in self.blocks())
+        return pandas.concat(frames, ignore_index=True).rename_axis("case")
+
+
+def sweep(
+    scenario: Scenario | str | Path, vary: Mapping[str, Any] | None = None, **options: Any
+) -> "pandas.DataFrame":
+    """Run a scenario for many values, and return one row a run: values, metrics and `status`.
+
+    Parameters
+    ----------
+    vary
+        For each name that `--set` takes, or a component whose model is to be swapped: a list, a
+        text as `--vary` takes it, or a SciPy distribution. All combinations are run.
+    cases
+        A file, a data frame or a list of mappings, with one case a row.
+    samples, sampler
+        How many points to draw of the distributions together; "sobol", "lhs" or "random".
+    output
+        A `.csv` or `.parquet` file for the table. With it, an interrupted sweep resumes.
+    trajectories, signals
+        A `.parquet` file for the signals of all runs; by default those that the scenario records.
+    report
+        An HTML file.
+    freeze, jobs, scheduler, send, timeout
+        As for `Pool`.
+    progress
+        Called now and then with a few words and the share of the cases that are done.
+    tell
+        Called with a sentence when an earlier, interrupted sweep is found.
+
+    Examples
+    --------
+    >>> runs = plantloop.sweep("tank.toml", {"plant.area": [1, 2, 3], "seed": range(10)})
+    >>> runs.groupby("plant.area")["worst"].max()
+    """
+    with swept(scenario, vary or {}, **options) as done:
+        return done.frame()
+
+
+@contextlib.contextmanager
+def swept(
+    scenario: Scenario | str | Path,
+    vary: Mapping[str, Any],
+    *,
+    cases: Any = None,
+    samples: int | None = None,
+    sampler: str = "sobol",
+    output: str | Path | None = None,
+    trajectories: str | Path | None = None,
+    signals: Sequence[str] = (),
+    report: str | Path | None = None,
+    freeze: Iterable[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    send: Sequence[str | Path] = (),
+    timeout: float | None = None,
+    progress: Progress = lambda doing, share: None,
+    tell: Callable[[str], None] = lambda sentence: None,
+) -> Iterator[Swept]:
+    """Run a sweep and write its files, without ever holding all its rows."""
+    began = time.perf_counter()
+    scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
+    check_outputs((output, (".csv", ".parquet")), (trajectories, (".parquet",)), (report, ()))
+    if signals and not trajectories:
+        raise InputError("Signals need a file to go to. Add --trajectories runs.parquet.")
+    every = cases_of(scenario, vary, cases, samples, sampler)
+    recorded = (signals or scenario.record) if trajectories else ()
+    jobs = min(cores() if jobs is None else jobs, len(every))
+    engine: Any = {"jobs": jobs, "scheduler": scheduler, "send": send, "timeout": timeout}
+    with contextlib.ExitStack() as stack:
+        pool = stack.enter_context(Pool(scenario, signals=recorded, freeze=freeze, **engine))
+        study, needs = pool.study, Needs(pool.study, send)
+        needs.add_cases(every.with_texts())
+        _protect([*needs.files, cases], output, trajectories, report)
+        mark = fingerprint(study, needs, every.values)
+        progress("Preparing", 0.0)
+        notes = pool.check(every)
+        journal = Journal(Path(output) if output else None, mark, _metric_names(study, every))
+        finished = False
+        try:
+            _run(pool, every, journal, progress, tell)
+            stack.close()
+            if fingerprint(study, needs, every.values) != mark:
+                finished = True  # its rows must not be taken up again
+                raise SimulationError("A file of the scenario changed during the sweep. Repeat it.")
+            done = Swept(study, every, journal, notes, time.perf_counter() - began)
+            _write(done, output, trajectories, report)
+            finished = True
+            yield done
+        except (KeyboardInterrupt, SimulationError) as stop:
+            if journal.path and not finished and (kept := len(journal)):
+                stop.add_note(f"{kept:,} of {len(every):,} cases are kept. Repeat it to go on.")
+            raise
+        finally:
+            journal.close(finished)
+
+
+def _run(
+    pool: Pool, cases: Cases, journal: Journal, progress: Progress, tell: Callable[[str], None]
+) -> None:
+    missing = journal.missing(len(cases))
+    done, failed = len(cases) - len(missing), 0
+    if done:
+        tell(f"Resuming: {done:,} of {len(cases):,} cases are done already.")
+    elif journal.outdated:
+        tell("The scenario or the cases have changed since the interrupted sweep. Starting anew.")
+    for outcomes in pool.batches(cases, missing):
+        journal.add(outcomes)
+        done += len(outcomes)
+        failed += sum(not outcome.ok for _, outcome in outcomes)
+        failures = f", {failed:,} failed" if failed else ""
+        progress(f"{done:,} of {len(cases):,} cases{failures}", done / len(cases))
+
+
+def _metric_names(study: Study, cases: Cases) -> list[str]:
+    if any(name.partition(".")[0] == "metrics" for name in cases.values):
+        raise InputError("A metric cannot be varied. Define one for each formula.")
+    for name in study.scenario.metrics:
+        if name in (*cases.values, "status"):
+            raise InputError(f"The table has a column {name!r} already. Rename that metric.")
+    return list(study.scenario.metrics)
+
+
+def _protect(inputs: Iterable[Any], *outputs: str | Path | None) -> None:
+    read = {absolute(Path(each)) for each in inputs if isinstance(each, str | Path)}
+    for path in filter(None, outputs):
+        if absolute(Path(path)) in read:
+            raise InputError(f"Cannot write {path}: the sweep reads it. Name another file.")
+
+
+def _write(done: Swept, *files: str | Path | None) -> None:
+    output, trajectories, report = (Path(file) if file else None for file in files)
+    if output:
+        write_table(output, done.blocks())
+    if trajectories:
+        write_parquet(trajectories, *done.journal.signals())
+    if report:
+        from plantloop.studies.sweep_report import write_sweep_report
+
+        write_sweep_report(done, report)
