@@ -18,7 +18,7 @@ from harness import (
 )
 from peers import omsimulator
 from peers.omsimulator import call
-from peers.own_loops import Case
+from peers.own_loops import Case, fmpy_models
 from scipy.integrate import solve_ivp
 
 import plantloop
@@ -154,25 +154,46 @@ def planning() -> None:
 
 
 def many_runs(psutil) -> None:
-    plant = {"model": swing_fmu("omc"), "parameters": {"P_load": LOAD}}
-    scenario = plantloop.Scenario(
-        step=0.1,
-        stop=1,
-        components={"plant": plant},
-        record="plant.omega[1]",
-        metrics={"last": "final(plant.omega[1])"},
-    )
-    rows, ends, began = [], set(), time.process_time()
+    """An FMU may leak by itself, so the same calls are also made with no master."""
+
+    def growth(run) -> tuple[float, float]:
+        for _ in range(100):
+            run()
+        before, began = psutil.Process().memory_info().rss, time.process_time()
+        ends = {run() for _ in range(RUNS)}
+        if len(ends) > 1:
+            raise SystemExit(f"The runs differ: {ends}.")
+        grown = psutil.Process().memory_info().rss - before
+        return 1e3 * (time.process_time() - began) / RUNS, grown / 1e3 / RUNS
+
+    def whole_runs(case: Case) -> tuple[float, float]:
+        scenario = plantloop.Scenario(
+            step=case.step,
+            stop=case.stop,
+            components={"plant": {"model": case.fmu, "parameters": case.values}},
+            metrics={"last": f"final(plant.{case.output})"},
+        )
+        return growth(lambda: plantloop.run(scenario).metrics["last"])
+
+    case = Case(swing_fmu("omc"), "omega[1]", {"P_load": LOAD}, 0.1, 10)
     with silenced():
-        for run in range(1, RUNS + 1):
-            ends.add(plantloop.run(scenario).metrics["last"])
-            if run in (100, 1000, RUNS // 2, RUNS):
-                cost = 1e3 * (time.process_time() - began) / run
-                rows.append((run, cost, psutil.Process().memory_info().rss / 1e6))
-    if len(ends) > 1:
-        raise SystemExit(f"The runs differ: {ends}.")
-    header = ["Runs", "CPU ms a run", "Memory, MB"]
-    print_table("An OpenModelica FMU, run again and again (target: flat)", header, rows)
+        rows = [("OpenModelica's, in plantloop", *whole_runs(case))]
+        with fmpy_models(case) as ((model,), *_):
+            rows.append(("OpenModelica's, bare calls", *growth(partial(bare_run, model, case))))
+        rows.append(("rumoca's, in plantloop", *whole_runs(case._replace(fmu=swing_fmu("rumoca")))))
+    header = ["FMU", "CPU ms a run", "Growth, kB a run"]
+    print_table(f"{RUNS:,} runs in one process (target: flat memory)", header, rows)
+
+
+def bare_run(model, case: Case) -> None:
+    model.terminate()
+    model.fmi2FreeInstance(model.component)
+    model.instantiate()
+    model.setupExperiment(case.tolerance, 0.0, case.stop)
+    model.enterInitializationMode()
+    model.exitInitializationMode()
+    for k in range(case.steps):
+        model.doStep(k * case.step, case.step)
 
 
 def main() -> None:

@@ -112,7 +112,7 @@ class SampledLoop:
 
     @cached_property
     def _direct(self) -> Array:
-        return self._D @ self._W
+        return np.asarray(self._D @ self._W)
 
     @cached_property
     def _standing(self) -> Array:

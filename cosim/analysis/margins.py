@@ -60,11 +60,11 @@ def loop_cut(signal: str, response: Response, grid: Array) -> LoopCut:
     """Find the margins. The grid ends at the Nyquist frequency, where L is real."""
     L = response(grid)
     slow = response(grid[0] * np.array([1e-3, 2e-3]))
-    steady = slow[:1].real if np.isclose(slow[0], slow[1], rtol=1e-3) else []
+    steady = slow[:1][np.isclose(slow[:1], slow[1:], rtol=1e-3)]  # none under an integrator
     turning = response(_roots(lambda w: response(w).imag, grid, L.imag))
     real = np.concatenate([steady, turning[abs(turning.imag) < 1e-4 * abs(turning)], L[-1:]]).real
     factors = -1 / real[(-real > 1 / _LARGEST_MARGIN) & (-real < _LARGEST_MARGIN)]
-    crossovers = _roots(lambda w: abs(response(w)) - 1, grid, abs(L) - 1)
+    crossovers = _roots(lambda w: np.abs(response(w)) - 1, grid, np.abs(L) - 1)
     phases = np.degrees(np.angle(-response(crossovers)))
     worst = np.argmin(abs(phases)) if len(phases) else None
     return LoopCut(

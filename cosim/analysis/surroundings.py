@@ -36,7 +36,7 @@ class Surroundings:
         stop = self._system.grid.stop
         if isinstance(node, TableNode):
             time, values = node.table.time, node.table.values
-            row = max(np.searchsorted(time, stop, side="right") - 1, 0)
+            row = max(int(np.searchsorted(time, stop, side="right")) - 1, 0)
             firsts = np.cumsum([0, *(1 + signal.wide for signal in node.outputs)])
             return {
                 s.name: float(values[row, i] if s.held else np.interp(stop, time, values[:, i]))
