@@ -19,7 +19,7 @@ MOST_SAMPLES = 2_000_000
 
 _INHERITED = {"scale", "time_scale", "interpolate", "record"}
 # Each surrogate's strength, and the factor on its frequencies.
-_VARIATIONS = [(strength, pitch) for strength in (0.5, 1, 2, 4) for pitch in (0.5, 1, 2)]
+_VARIATIONS = [(strength, pitch) for strength in (0.1, 0.5, 1, 3) for pitch in (0.5, 1, 2, 4)]
 _SMOOTHING = 0.25  # the spectrum is averaged over this share of each frequency, to either side
 
 

@@ -28,6 +28,7 @@ class Verdict:
     validation: Array
     stable: NDArray[np.bool_]
     rest: Array  # the largest input of each start once all is still, as such a share
+    aims: Array  # for the training ratio of each judged signal
 
     @property
     def calming(self) -> NDArray[np.bool_]:
@@ -45,8 +46,16 @@ class Verdict:
         return np.where(self.succeeded, self.validation.mean(axis=(0, 1)), np.inf)
 
     @property
+    def meeting(self) -> NDArray[np.bool_]:
+        """Whether a start succeeds, and meets the aims on every training record."""
+        met = (self.training[:, :-1] <= self.aims[:, None]).all(axis=(0, 1))
+        return np.asarray(self.succeeded & met)
+
+    @property
     def kept(self) -> int:
-        return int(self.scores.argmin())
+        """The best score among the starts that meet the aims, or among all if none does."""
+        meeting = self.meeting
+        return int(np.where(meeting | ~meeting.any(), self.scores, np.inf).argmin())
 
     def why_none(self, judged: Sequence[str]) -> str:
         """Say at which hurdle the last starts fell."""
@@ -85,6 +94,7 @@ def judge(loop: Loop, starts: Array) -> Verdict:
         np.full((len(problem.validation), peaks.numel(), count), np.nan),
         np.zeros(count, np.bool_),
         np.full(count, np.nan),
+        problem.aims,
     )
     resting = _resting(loop)
     for start in np.flatnonzero(verdict.calming):

@@ -13,13 +13,12 @@ from plantloop.control.neuro.modes import Modes, count_modes, slowest_modes
 from plantloop.control.objective import Array, Objective
 from plantloop.control.riccati import optimal_gain
 from plantloop.faults import blaming
-from plantloop.fmu.errors import InputError, SimulationError, listing
+from plantloop.fmu.errors import InputError, SimulationError, listing, suggestion
 
 if TYPE_CHECKING:
     from plantloop.control.neuro.recipe import Neuro
 
 _USUAL_MODES = 2
-_HIGHER_MODE_WEIGHT = 0.003
 _STILL = 1e-9  # of the largest peak among its kind
 
 
@@ -58,6 +57,7 @@ class Problem:
             raise InputError("The excitation is zero throughout. Lengthen 'window', or change it.")
         low, high = objective.input_bounds.T
         self.middle, self.reach = (high + low) / 2, (high - low) / 2
+        self.aims = self._aims()
 
     def _responding(self, excitation: Array) -> Record:
         names = self.objective.variables.elements
@@ -96,7 +96,7 @@ class Problem:
                 peaks = self.peaks(Q.names)
             return Cost(Q.matrix / np.outer(peaks, peaks), names=Q.names)
         count = keys.modes or min(_USUAL_MODES, count_modes(self.emulator.linear.A))
-        weights = np.array(keys.mode_weights or [1.0] + [_HIGHER_MODE_WEIGHT] * (count - 1))
+        weights = np.array(keys.mode_weights or [1.0] + [0.006 / 10**at for at in range(count - 1)])
         with blaming("'mode_weights'" if keys.mode_weights else "'modes'"):
             modes = self.modes(len(weights))
         return Cost(np.diag(weights[modes.owners]), modes.rows)
@@ -121,6 +121,13 @@ class Problem:
         if not moved or (self.keys.judge and moved != groups):
             raise InputError(f"A record does not move {listing(groups.keys() - moved.keys())}.")
         return moved
+
+    def _aims(self) -> Array:
+        """The training ratio that is wished for each judged signal."""
+        for name in self.keys.aim:
+            if name not in self.judged:
+                raise InputError(f"'aim': {name!r} is not judged. {suggestion(name, self.judged)}")
+        return np.array([self.keys.aim.get(name, 1.0) for name in self.judged])
 
     def fixed_weights(self, measured: Sequence[str]) -> dict[str, Array]:
         """Return the weights of `law` that are not learned, for one set of sensors."""

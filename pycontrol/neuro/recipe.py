@@ -37,7 +37,7 @@ Records = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_as_tables)]
 _USUAL = {"one-step": (100, 0.3), "whole-run": (200, 0.03)}  # epochs and rate
 _TRAINING_KEYS = (
     *("Q", "R", "mode_weights", "noise", "method", "starts", "epoch_count", "learning_rate"),
-    *("window", "judge"),
+    *("window", "judge", "aim"),
 )
 
 
@@ -66,7 +66,7 @@ class Neuro(Regulator, Trainable):
         What the filter assumes, as a share of each sensor's peak.
     Q, mode_weights
         e is the signals that `Q` weighs, or else the modal states, with a weight for each mode:
-        by default 1 for the slowest and 0.003 for the others.
+        by default 1 for the slowest, 0.006 for the next, and a tenth of that for each further one.
     method
         "one-step" descends J[k] after each sample, through H = ∂x[k+1]/∂u[k]. "whole-run"
         descends Σ J through time.
@@ -79,6 +79,8 @@ class Neuro(Regulator, Trainable):
         keys of tables. By default, validation makes random records like the training ones.
     judge
         The signals or arrays whose peaks must fall; by default all outputs.
+    aim
+        Ratios of those peaks to the uncontrolled ones. Starts that reach them in training go first.
 
     Examples
     --------
@@ -102,6 +104,7 @@ class Neuro(Regulator, Trainable):
     train_on: Records = ()
     validate_on: Records = ()
     judge: NameList | None = None
+    aim: dict[str, Interval] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

@@ -36,7 +36,12 @@ class Trial:
 
     @property
     def score(self) -> float:
-        return float(self.verdict.scores.min())
+        return float(self.verdict.scores[self.verdict.kept])
+
+    @property
+    def rank(self) -> tuple[bool, float, int]:
+        """Lower is better. Among sets that all fail, the one that came nearest explains why."""
+        return not self.verdict.meeting.any(), self.score, -int(self.verdict.calming.sum())
 
 
 def pose(keys: "Neuro", excitation: Excitation, rng: np.random.Generator) -> Problem:
@@ -75,7 +80,7 @@ def train(
         starts = loop.first_weights(keys.starts, seed)
         costs = _METHODS[keys.method](loop, starts, session, doing)
         trials.append(Trial(loop, starts, costs, judge(loop, starts)))
-    best = min(trials, key=lambda trial: (trial.score, -trial.verdict.calming.sum()))
+    best = min(trials, key=lambda trial: trial.rank)
     if not best.verdict.succeeded.any():
         among = f" with any of the {len(sets)} sensor sets" * bool(keys.search)
         raise InputError(
@@ -114,6 +119,8 @@ def _figures(best: Trial, trials: Sequence[Trial]) -> dict[str, float | str]:
         figures["kept set"] = trials.index(best) + 1
     figures["starts"] = problem.keys.starts
     figures["successful starts"] = int(verdict.succeeded.sum())
+    if problem.keys.aim:
+        figures["of those, meeting the aims"] = int(verdict.meeting.sum())
     training, validation = (
         verdict.training[..., verdict.kept],
         verdict.validation[..., verdict.kept],
@@ -129,7 +136,8 @@ def _figures(best: Trial, trials: Sequence[Trial]) -> dict[str, float | str]:
 def _notes(best: Trial) -> tuple[str, ...]:
     verdict = best.verdict
     worst = verdict.validation[:, :-1, verdict.kept].max(axis=0)
-    return tuple(
+    missed = () if verdict.meeting.any() else ("No start meets 'aim'; the best of all is kept.",)
+    return missed + tuple(
         f"On one validation record, the peak of {name} is {ratio:.3g} times that without control."
         for name, ratio in zip(best.loop.problem.judged, worst, strict=True)
         if ratio >= 1
