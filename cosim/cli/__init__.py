@@ -27,7 +27,7 @@ def main() -> None:
     debug = len(arguments) < len(sys.argv) - 1
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _app(arguments[0] if arguments else "")(arguments, prog_name="plantloop")
+        application(arguments[0] if arguments else "")(arguments, prog_name="plantloop")
     except Exception as error:
         if debug:
             import traceback
@@ -40,7 +40,8 @@ def main() -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def _app(wanted: str) -> typer.Typer:
+def application(wanted: str = "") -> typer.Typer:
+    """Return the commands. Other packages' are looked up only if `wanted` is not built in."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
