@@ -1,8 +1,10 @@
 """`plantloop.export`: a controller as an FMU, or a system as SSP."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from plantloop.fmu.errors import InputError, listing, suggestion
+from plantloop.master.collector import Progress
 from plantloop.results.output import check_destination
 from plantloop.scenario import Scenario
 from plantloop.scenario_file import load
@@ -11,9 +13,19 @@ from plantloop.system.nodes import BlockNode, ModelNode, Node, TableNode
 
 
 def export(
-    scenario: Scenario | str | Path, path: str | Path, component: str | None = None, *, fmi: int = 3
+    scenario: Scenario | str | Path,
+    path: str | Path,
+    component: str | None = None,
+    *,
+    fmi: int = 3,
+    platforms: Sequence[str] | None = None,
+    progress: Progress | None = None,
 ) -> list[str]:
-    """Write `component` to a `.fmu`, or the whole scenario to a `.ssp`. Return notes on it."""
+    """Write `component` to a `.fmu`, or the whole scenario to a `.ssp`. Return notes on it.
+
+    A `.fmu` has binaries for this machine and for `platforms`, such as `["x86_64-windows"]`; by
+    default, for Linux, Windows and macOS.
+    """
     scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
     path = Path(path)
     check_destination(path)
@@ -37,7 +49,13 @@ def export(
         if not isinstance(node, BlockNode):
             raise InputError(f"{component!r} cannot be exported: {_obstacle(node)}")
         export_block(
-            node.traced, path, name=component, period=system.grid.span(node.every), fmi=fmi
+            node.traced,
+            path,
+            name=component,
+            period=system.grid.span(node.every),
+            fmi=fmi,
+            platforms=platforms,
+            progress=progress,
         )
         sides = (("Inputs", node.inputs), ("Outputs", node.outputs))
         ports = [

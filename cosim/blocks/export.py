@@ -1,6 +1,6 @@
 """Exporting a block as an FMU."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from plantloop.blocks.compile import Traced, c_source
@@ -18,7 +18,8 @@ def export_block(
     name: str,
     period: float,
     fmi: int = 3,
-    platforms: Sequence[str] = PLATFORMS,
+    platforms: Sequence[str] | None = None,
+    progress: Callable[[str, float], None] | None = None,
 ) -> None:
     """Write a block as a Co-Simulation FMU that needs no Python, with its C sources.
 
@@ -29,7 +30,7 @@ def export_block(
     period
         The one that the block was traced with.
     platforms
-        FMI 3 platform tuples to compile for, beside this machine.
+        FMI 3 platform tuples to compile for, beside this machine; by default, the usual four.
     """
     law = SampledLaw(
         name=name,
@@ -42,7 +43,7 @@ def export_block(
         feedthrough=traced.feedthrough,
         most_repeats=traced.most_repeats,
     )
-    write_fmu(law, Path(path), fmi, platforms)
+    write_fmu(law, Path(path), fmi, PLATFORMS if platforms is None else platforms, progress)
 
 
 def _port(signal: Signal) -> Port:

@@ -157,6 +157,14 @@ def export(
         str | None, typer.Argument(metavar="[COMPONENT]", help="The controller, for a .fmu.")
     ] = None,
     fmi: options.Fmi = 3,
+    platforms: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--platform",
+            metavar="NAME",
+            help="Compile only for this machine and these, as x86_64-windows.",
+        ),
+    ] = None,
     set: options.Set = None,
     swap: options.Swap = None,
     freeze: options.Freeze = None,
@@ -165,6 +173,8 @@ def export(
     from plantloop import exporting
 
     scenario = options.scenario_from(file, set, swap, freeze)
-    say("Compiling for Linux, Windows and macOS; the first time, this takes about a minute.")
-    notes = exporting.export(scenario, output, component, fmi=fmi)
+    with progress_bar() as progress:
+        notes = exporting.export(
+            scenario, output, component, fmi=fmi, platforms=platforms, progress=progress
+        )
     print("\n".join([*notes, f"Wrote {output}"]))

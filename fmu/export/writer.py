@@ -5,7 +5,7 @@ import struct
 import tempfile
 import textwrap
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from importlib.resources import files
 from pathlib import Path
@@ -24,7 +24,13 @@ _WORK_SIZE = re.compile(r"\*(sz_\w+) = (\d+);")  # as block_work gives them
 _MACH_PAGE_BITS = 14
 
 
-def write_fmu(law: SampledLaw, path: Path, fmi: int, platforms: Sequence[str] = PLATFORMS) -> None:
+def write_fmu(
+    law: SampledLaw,
+    path: Path,
+    fmi: int,
+    platforms: Sequence[str] = PLATFORMS,
+    progress: Callable[[str, float], None] | None = None,
+) -> None:
     """Write the FMU, with binaries for this machine and for `platforms` (FMI 3 tuples)."""
     if fmi not in (2, 3):
         raise InputError(f"FMI {fmi} cannot be written. Choose 2 or 3.")
@@ -46,7 +52,10 @@ def write_fmu(law: SampledLaw, path: Path, fmi: int, platforms: Sequence[str] = 
         (folder / "sources").mkdir()
         for name, content in contents.items():
             (folder / name).write_bytes(content)
-        for platform in dict.fromkeys([PLATFORM, *platforms]):
+        chosen = dict.fromkeys([PLATFORM, *platforms])
+        for done, platform in enumerate(chosen):
+            if progress:
+                progress(f"Compiling for {platform} (slow the first time)", done / len(chosen))
             _add_binary(folder, law.identifier, fmi, platform)
         pack(folder, draft)
 
