@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint types bench
+.PHONY: demo test lint types wheel bench
 
 demo: .venv/installed
 	$(BIN)/plantloop run examples/swing/lqr.toml -o demo/swing.csv --report demo/swing.html
@@ -20,6 +20,9 @@ types:
 	ln -s "$(CURDIR)/pycontrol" "$$tree/plantloop/control" && \
 	cd "$$tree" && "$(abspath $(BIN))/mypy" --config-file "$(CURDIR)/pyproject.toml" \
 		--cache-dir "$(CURDIR)/.mypy_cache" plantloop
+
+wheel: .venv/installed-dev
+	.ci/wheel
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py
