@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from plantloop.scenario_file import load as load
     from plantloop.signals import Signal as Signal
     from plantloop.simulation import Simulation as Simulation
+    from plantloop.studies.comparing import compare as compare
+    from plantloop.studies.engine import Pool as Pool
+    from plantloop.studies.sweeping import sweep as sweep
+    from plantloop.studies.tuning import tune as tune
 
 _HOMES = {
     "Block": "blocks.block",
@@ -30,6 +34,7 @@ _HOMES = {
     "Dynamics": "dynamics",
     "InputError": "fmu.errors",
     "PlantloopError": "fmu.errors",
+    "Pool": "studies.engine",
     "Result": "results.result",
     "RunFailed": "running",
     "Scenario": "scenario",
@@ -37,10 +42,13 @@ _HOMES = {
     "Simulation": "simulation",
     "SimulationError": "fmu.errors",
     "check": "checking",
+    "compare": "studies.comparing",
     "coupling_error": "checking",
     "export": "exporting",
     "load": "scenario_file",
     "run": "running",
+    "sweep": "studies.sweeping",
+    "tune": "studies.tuning",
 }
 __all__ = list(_HOMES)
 

@@ -33,6 +33,13 @@ Step = Annotated[str | None, _option("--step", metavar="H", help="The step, as 0
 Timeout = Annotated[
     float | None, _option("--timeout", metavar="S", help="Fail after this many seconds.")
 ]
+Jobs = Annotated[
+    int | None, _option("--jobs", "-j", metavar="N", help="Runs at once; by default, one a core.")
+]
+Scheduler = Annotated[
+    str | None,
+    _option("--scheduler", metavar="ADDRESS", help="Run on the workers of a Dask scheduler."),
+]
 Report = Annotated[
     Path | None, _option("--report", metavar="FILE", help="Write a report, as one HTML file.")
 ]

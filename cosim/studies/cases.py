@@ -29,6 +29,7 @@ class Cases(Sequence[Case]):
         self._count = math.prod(sizes)
         refuse_too_many(self._count)
         self.values = {name: values for axis in axes for name, values in axis.items()}
+        self._kinds = {name: _kind(values) for name, values in self.values.items()}
         self._strides = {
             name: (math.prod(sizes[place + 1 :]), sizes[place])
             for place, axis in enumerate(axes)
@@ -48,21 +49,14 @@ class Cases(Sequence[Case]):
     def column(self, name: str, numbers: Sequence[int]) -> list[Any]:
         """Return what a name is in some cases, as a table shows it: all numbers, or all text."""
         values, (stride, size) = self.values[name], self._strides[name]
-        convert = self.kind(name)
+        convert = self._kinds[name]
         chosen = (values[number // stride % size] for number in numbers)
         return list(map(as_text if convert is str else convert, chosen))
-
-    def kind(self, name: str) -> type:
-        kinds = self.__dict__.setdefault("_kinds", {})
-        if name not in kinds:
-            kinds[name] = _kind(self.values[name])
-        kind: type = kinds[name]
-        return kind
 
     def with_texts(self) -> Iterator[Case]:
         """Yield a case for each value that is no number, and so may name a file."""
         for name, (stride, _) in self._strides.items():
-            if self.kind(name) is str:
+            if self._kinds[name] is str:
                 yield from (self[place * stride] for place in range(len(self.values[name])))
 
 
@@ -165,8 +159,14 @@ def _rows(table: Any) -> Axis:
             axis[column.name] = [values[place] for place in column.values]
         else:
             grid.check_complete(column)
-            axis[column.name] = column.values.tolist()
+            whole = column.kind == "real" and all(map(_is_whole, column.values.tolist()))
+            axis[column.name] = (column.values.astype(int) if whole else column.values).tolist()
     return axis
+
+
+def _is_whole(number: float) -> bool:
+    """A table's reader gives floats, also for seeds and counts."""
+    return number.is_integer() and abs(number) < 2**53
 
 
 def _check_files(cases: Cases, scenario: Scenario) -> None:

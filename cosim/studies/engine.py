@@ -97,7 +97,7 @@ class Pool:
             from plantloop.studies.cluster import ClusterWorkers
 
             self._workers = ClusterWorkers(self.study, scheduler, [Path(each) for each in send])
-        self._batch_size = 1
+        self._batch_size, self._open = 1, True
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +106,9 @@ class Pool:
         self.close()
 
     def close(self) -> None:
-        self._workers.close()
+        if self._open:
+            self._open = False
+            self._workers.close()
 
     def check(self, cases: Sequence[Case]) -> Sequence[str]:
         """Raise an `InputError` if the first, last and middle case are all bad input. Runs none.
@@ -184,6 +186,7 @@ def study_of(
     scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
     if timeout is not None and not 0 < timeout < math.inf:
         raise InputError(f"The timeout must be a positive number, not {timeout}.")
+    signals = [signals] if isinstance(signals, str) else signals
     frozen = (*([freeze] if isinstance(freeze, str) else freeze), *scenario.frozen)
     scenario = scenario.override(freeze=frozen)
     scenario = scenario.replace(record=signals) if signals else scenario

@@ -154,6 +154,32 @@ class Needs:
                 self._add_imports(file, root)
 
 
+class Watch:
+    """Notices when the content of one of some files changes."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._known = {file: (_stamp(file), _file_content(file)) for file in files}
+
+    def changed(self) -> Path | None:
+        for file, (stamp, content) in self._known.items():
+            if (now := _stamp(file)) != stamp:
+                if _file_content(file) != content:
+                    return file
+                self._known[file] = now, content
+        return None
+
+
+def _stamp(file: Path) -> object:
+    with contextlib.suppress(OSError):
+        status = file.stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None
+
+
+def _file_content(file: Path) -> str:
+    return file_digest(file) if file.is_file() else ""
+
+
 def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (links stay as they are named)
 
@@ -200,7 +226,7 @@ def fingerprint(study: Study, needs: Needs, values: Mapping[str, Any]) -> str:
         with_leaves(study.scenario, _content).to_toml(),
         repr(study.signals),
         *cases,
-        *(file_digest(file) if file.is_file() else "" for file in needs.files),
+        *map(_file_content, needs.files),
     )
 
 

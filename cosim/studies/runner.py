@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import random
 import shutil
 import sys
 from collections.abc import Callable
@@ -16,7 +17,6 @@ from plantloop.fmu.errors import InputError, PlantloopError
 from plantloop.kernel.board import Board
 from plantloop.master.machine import Machine
 from plantloop.master.outline import Outline
-from plantloop.master.variation import Variation
 from plantloop.names import Names
 from plantloop.results.metrics import Metrics
 from plantloop.results.recording import Recording
@@ -70,7 +70,7 @@ class _Rig:
             for name, given in scenario.components.items()
             if isinstance(given, PythonComponent)
         }
-        self._clear_up()
+        self._clear_up(scenario.seed)
         with contextlib.ExitStack() as resources:
             system = resources.enter_context(resolve(self._with_copies(scenario), board.watch))
             machine = Machine(system, board.cleared(), workplace=workplace)
@@ -95,10 +95,14 @@ class _Rig:
             changed = {k: v for k, v in case.items() if not _same(v, self._case[k])}
             if not all(map(self._is_free, changed)):
                 return False
-            self._clear_up()
+            seed = changed.pop("seed", None) if self._means_seed("seed") else None
+            if seed is not None and (type(seed) is not int or seed < 0):
+                return False
+            self._clear_up(self._machine.system.scenario.seed if seed is None else seed)
             if not all(self._renew(node, case) for node in self._controllers):
                 return False
-            self._machine.restart(self._variation(changed))
+            values = {k: v for k, v in changed.items() if k not in self._attributes}
+            self._machine.restart(self._machine.variations.prepare(values, seed))
         except InputError:  # planning says what is wrong, in the words of a lone run
             return False
         return True
@@ -128,17 +132,6 @@ class _Rig:
         machine.terminate()
         result = recording.finish(outline.info)
         return Outcome(OK, result.metrics, _arrays(result) if keep else {})
-
-    def _variation(self, changed: Case) -> Variation:
-        seed = changed.get("seed") if self._means_seed("seed") else None
-        if seed is not None and (type(seed) is not int or seed < 0):
-            raise InputError("It is no seed.")
-        values = {
-            name: value
-            for name, value in changed.items()
-            if name not in self._attributes and not self._means_seed(name)
-        }
-        return self._machine.variations.prepare(values, seed)
 
     def _means_seed(self, name: str) -> bool:
         scenario = self._machine.system.scenario
@@ -198,8 +191,11 @@ class _Rig:
         }
         return scenario.replace(components={**scenario.components, **copies})
 
-    def _clear_up(self) -> None:
+    def _clear_up(self, seed: int) -> None:
         """Forget the modules beside the user's files, and the files that FMUs wrote."""
+        if self._originals:  # what the user's code draws must not depend on the cases before
+            random.seed(seed)
+            np.random.seed(seed % 2**32)
         for given in self._originals.values():
             if file := user_file(given.python, self._study.scenario.folder):
                 _forget_modules(file.parent)

@@ -14,13 +14,25 @@ from plantloop.scenario_file import load
 from plantloop.studies.batch import Study
 from plantloop.studies.cases import Cases, cases_of
 from plantloop.studies.engine import Pool
-from plantloop.studies.files import Needs, absolute, fingerprint
+from plantloop.studies.files import Needs, Watch, fingerprint
 from plantloop.studies.journal import Journal
 from plantloop.studies.local import cores
-from plantloop.studies.table import Columns, check_outputs, one_line, write_parquet, write_table
+from plantloop.studies.summary import Summary
+from plantloop.studies.table import (
+    Columns,
+    check_outputs,
+    frame_of,
+    metric_names,
+    one_line,
+    protect,
+    write_parquet,
+    write_table,
+)
 
 if TYPE_CHECKING:
     import pandas
+
+_NOTHING_MEASURED = "The scenario has no [metrics]. Define some, or add --trajectories FILE."
 
 
 @dataclass(frozen=True)
@@ -43,15 +55,28 @@ class Swept:
                 "status": [lines[status] for status in block.statuses],
             }
 
-    def frame(self) -> "pandas.DataFrame":
-        import pandas
-
-        frames = (pandas.DataFrame(dict(block)) for block in self.blocks())
-        return pandas.concat(frames, ignore_index=True).rename_axis("case")
+    def summary(self) -> Summary:
+        return Summary(self.blocks(), list(self.cases.values), self.journal.metrics)
 
 
 def sweep(
-    scenario: Scenario | str | Path, vary: Mapping[str, Any] | None = None, **options: Any
+    scenario: Scenario | str | Path,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    cases: Any = None,
+    samples: int | None = None,
+    sampler: str = "sobol",
+    output: str | Path | None = None,
+    trajectories: str | Path | None = None,
+    signals: Sequence[str] = (),
+    report: str | Path | None = None,
+    freeze: Iterable[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    send: Sequence[str | Path] = (),
+    timeout: float | None = None,
+    progress: Progress = lambda doing, share: None,
+    tell: Callable[[str], None] = lambda sentence: None,
 ) -> "pandas.DataFrame":
     """Run a scenario for many values, and return one row a run: values, metrics and `status`.
 
@@ -65,7 +90,8 @@ def sweep(
     samples, sampler
         How many points to draw of the distributions together; "sobol", "lhs" or "random".
     output
-        A `.csv` or `.parquet` file for the table. With it, an interrupted sweep resumes.
+        A `.csv` or `.parquet` file for the table. With any file to write, an interrupted sweep
+        resumes.
     trajectories, signals
         A `.parquet` file for the signals of all runs; by default those that the scenario records.
     report
@@ -82,29 +108,26 @@ def sweep(
     >>> runs = plantloop.sweep("tank.toml", {"plant.area": [1, 2, 3], "seed": range(10)})
     >>> runs.groupby("plant.area")["worst"].max()
     """
-    with swept(scenario, vary or {}, **options) as done:
-        return done.frame()
+    with swept(**locals()) as done:
+        return frame_of(done.blocks())
 
 
 @contextlib.contextmanager
 def swept(
     scenario: Scenario | str | Path,
-    vary: Mapping[str, Any],
+    vary: Mapping[str, Any] | None,
     *,
-    cases: Any = None,
-    samples: int | None = None,
-    sampler: str = "sobol",
-    output: str | Path | None = None,
-    trajectories: str | Path | None = None,
-    signals: Sequence[str] = (),
-    report: str | Path | None = None,
-    freeze: Iterable[str] = (),
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    send: Sequence[str | Path] = (),
-    timeout: float | None = None,
-    progress: Progress = lambda doing, share: None,
-    tell: Callable[[str], None] = lambda sentence: None,
+    cases: Any,
+    samples: int | None,
+    sampler: str,
+    output: str | Path | None,
+    trajectories: str | Path | None,
+    signals: Sequence[str],
+    report: str | Path | None,
+    jobs: int | None,
+    progress: Progress,
+    tell: Callable[[str], None],
+    **engine: Any,
 ) -> Iterator[Swept]:
     """Run a sweep and write its files, without ever holding all its rows."""
     began = time.perf_counter()
@@ -112,27 +135,26 @@ def swept(
     check_outputs((output, (".csv", ".parquet")), (trajectories, (".parquet",)), (report, ()))
     if signals and not trajectories:
         raise InputError("Signals need a file to go to. Add --trajectories runs.parquet.")
-    every = cases_of(scenario, vary, cases, samples, sampler)
+    every = cases_of(scenario, vary or {}, cases, samples, sampler)
+    metrics = metric_names(scenario, every.values)
     recorded = (signals or scenario.record) if trajectories else ()
     jobs = min(cores() if jobs is None else jobs, len(every))
-    engine: Any = {"jobs": jobs, "scheduler": scheduler, "send": send, "timeout": timeout}
-    with contextlib.ExitStack() as stack:
-        pool = stack.enter_context(Pool(scenario, signals=recorded, freeze=freeze, **engine))
-        study, needs = pool.study, Needs(pool.study, send)
+    with Pool(scenario, signals=recorded, jobs=jobs, **engine) as pool:
+        needs = Needs(pool.study, engine["send"])
         needs.add_cases(every.with_texts())
-        _protect([*needs.files, cases], output, trajectories, report)
-        mark = fingerprint(study, needs, every.values)
+        protect([*needs.files, scenario.file, cases], output, trajectories, report)
+        # A cluster works on copies, so the originals may change meanwhile.
+        watch = Watch(() if engine["scheduler"] else needs.files)
+        mark = fingerprint(pool.study, needs, every.values)
         progress("Preparing", 0.0)
-        notes = pool.check(every)
-        journal = Journal(Path(output) if output else None, mark, _metric_names(study, every))
-        finished = False
+        notes = list(pool.check(every))
+        notes += [] if metrics or trajectories else [_NOTHING_MEASURED]
+        beside = output or trajectories or report
+        journal, finished = Journal(Path(beside) if beside else None, mark, metrics), False
         try:
-            _run(pool, every, journal, progress, tell)
-            stack.close()
-            if fingerprint(study, needs, every.values) != mark:
-                finished = True  # its rows must not be taken up again
-                raise SimulationError("A file of the scenario changed during the sweep. Repeat it.")
-            done = Swept(study, every, journal, notes, time.perf_counter() - began)
+            _run(pool, every, journal, watch, progress, tell)
+            pool.close()
+            done = Swept(pool.study, every, journal, notes, time.perf_counter() - began)
             _write(done, output, trajectories, report)
             finished = True
             yield done
@@ -145,7 +167,12 @@ def swept(
 
 
 def _run(
-    pool: Pool, cases: Cases, journal: Journal, progress: Progress, tell: Callable[[str], None]
+    pool: Pool,
+    cases: Cases,
+    journal: Journal,
+    watch: Watch,
+    progress: Progress,
+    tell: Callable[[str], None],
 ) -> None:
     missing = journal.missing(len(cases))
     done, failed = len(cases) - len(missing), 0
@@ -154,27 +181,16 @@ def _run(
     elif journal.outdated:
         tell("The scenario or the cases have changed since the interrupted sweep. Starting anew.")
     for outcomes in pool.batches(cases, missing):
+        if file := watch.changed():
+            raise SimulationError(
+                f"{file} changed during the sweep, which stopped so as not to mix two versions. "
+                "Its rows count only if you restore that file."
+            )
         journal.add(outcomes)
         done += len(outcomes)
         failed += sum(not outcome.ok for _, outcome in outcomes)
         failures = f", {failed:,} failed" if failed else ""
         progress(f"{done:,} of {len(cases):,} cases{failures}", done / len(cases))
-
-
-def _metric_names(study: Study, cases: Cases) -> list[str]:
-    if any(name.partition(".")[0] == "metrics" for name in cases.values):
-        raise InputError("A metric cannot be varied. Define one for each formula.")
-    for name in study.scenario.metrics:
-        if name in (*cases.values, "status"):
-            raise InputError(f"The table has a column {name!r} already. Rename that metric.")
-    return list(study.scenario.metrics)
-
-
-def _protect(inputs: Iterable[Any], *outputs: str | Path | None) -> None:
-    read = {absolute(Path(each)) for each in inputs if isinstance(each, str | Path)}
-    for path in filter(None, outputs):
-        if absolute(Path(path)) in read:
-            raise InputError(f"Cannot write {path}: the sweep reads it. Name another file.")
 
 
 def _write(done: Swept, *files: str | Path | None) -> None:
@@ -186,4 +202,5 @@ def _write(done: Swept, *files: str | Path | None) -> None:
     if report:
         from plantloop.studies.sweep_report import write_sweep_report
 
-        write_sweep_report(done, report)
+        varied = list(done.cases.values)
+        write_sweep_report(report, done.study.scenario, done.blocks, varied, done.notes)

@@ -2,14 +2,18 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plantloop.fmu.errors import InputError, SimulationError
 from plantloop.fmu.storage import atomic
 from plantloop.results.csv_file import text_cell
 from plantloop.results.output import check_destination
+from plantloop.scenario import Scenario
+
+if TYPE_CHECKING:
+    import pandas
 
 Columns = Mapping[str, Sequence[Any]]  # NaN is no number
 _VALUES_A_ROW_GROUP = 2**21
@@ -26,6 +30,30 @@ def check_outputs(*files: tuple[str | Path | None, tuple[str, ...]]) -> None:
         if sum(other.resolve() == path.resolve() for other, _ in named) > 1:
             raise InputError(f"{path} is named for two outputs. Give each a file of its own.")
         check_destination(path)
+
+
+def protect(inputs: Iterable[Any], *outputs: str | Path | None) -> None:
+    """Refuse to write over a file that the study reads."""
+    read = {Path(each).resolve() for each in inputs if isinstance(each, str | Path)}
+    for path in filter(None, outputs):
+        if Path(path).resolve() in read:
+            raise InputError(f"Cannot write {path}: the study reads it. Name another file.")
+
+
+def metric_names(scenario: Scenario, varied: Collection[str]) -> list[str]:
+    if any(name.partition(".")[0] == "metrics" for name in varied):
+        raise InputError("A metric cannot be varied. Define one for each formula.")
+    for name in scenario.metrics:
+        if name in (*varied, "status"):
+            raise InputError(f"The table has a column {name!r} already. Rename that metric.")
+    return list(scenario.metrics)
+
+
+def frame_of(blocks: Iterable[Columns]) -> "pandas.DataFrame":
+    import pandas
+
+    frames = (pandas.DataFrame(dict(block)) for block in blocks)
+    return pandas.concat(frames, ignore_index=True).rename_axis("case")
 
 
 def one_line(status: str) -> str:
