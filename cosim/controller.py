@@ -23,6 +23,10 @@ class Controller(ABC):
         """Return the first state."""
         return None
 
+    def remarks(self, state: Any) -> Sequence[str]:
+        """Return what a run should tell its user, given the state at its end."""
+        return ()
+
     @abstractmethod
     def step(self, t: float, y: NDArray[np.float64], state: Any) -> tuple[ArrayLike, Any]:
         """Return the outputs that hold from `t` on, and the next state."""

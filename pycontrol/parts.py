@@ -17,6 +17,7 @@ from plantloop.signals import Signal
 
 # (t, inputs and weights by name, state) → (outputs, next state)
 Law = Callable[[Symbol, Weights, Symbol], tuple[Symbol, Symbol]]
+Remarks = Callable[[Sequence[float]], Sequence[str]]  # as `Block.remarks`
 
 UNKNOWN = Signal("")
 
@@ -83,9 +84,10 @@ class Parts:
         state: ArrayLike = (),
         drives: Sequence[str] = (),
         facts: Mapping[str, str] | None = None,
+        remarks: Remarks = lambda _: (),
     ) -> Design:
         """Finish the block. Its outputs go to `drives` in turn, as often as they fit."""
-        block = _Assembled(law, self._inputs, outputs, state, self.weights)
+        block = _Assembled(law, self._inputs, outputs, state, self.weights, remarks)
         targets = {name: outputs[at % len(outputs)].name for at, name in enumerate(drives)}
         return Design(block, self._reads, targets, facts or {})
 
@@ -133,6 +135,7 @@ class _Assembled(Block):
     outputs: Sequence[Signal]
     first_state: ArrayLike
     values: Mapping[str, ArrayLike]
+    tell: Remarks
 
     def __post_init__(self) -> None:
         self.inputs = [port for group in self.groups.values() for port in group]
@@ -142,6 +145,9 @@ class _Assembled(Block):
 
     def weights(self) -> Mapping[str, ArrayLike]:
         return self.values
+
+    def remarks(self, state: Sequence[float]) -> Sequence[str]:
+        return self.tell(state)
 
     def step(self, t: Symbol, y: Symbol, state: Symbol, weights: Weights) -> tuple[Symbol, ...]:
         values, start = dict(weights), 0

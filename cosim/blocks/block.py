@@ -27,6 +27,8 @@ class Block(ABC):
         The time between two samples. It is set before `init`, `weights` and `step` are called.
     most_repeats
         For a block that asks to be repeated, the calls at one instant past which the run fails.
+    stopwatch
+        An output that a run overwrites with the seconds that each sample took.
 
     Examples
     --------
@@ -48,6 +50,7 @@ class Block(ABC):
     outputs: Sequence[str | Signal]
     period: float
     most_repeats: int = 10_000
+    stopwatch: str | None = None
 
     def init(self) -> ArrayLike:
         """Return the first state, a vector. By default it is empty."""
@@ -56,6 +59,10 @@ class Block(ABC):
     def weights(self) -> Mapping[str, ArrayLike]:
         """Return the numbers, vectors and matrices that can be changed without compiling again."""
         return {}
+
+    def remarks(self, state: Sequence[float]) -> Sequence[str]:
+        """Return what a run should tell its user, given the state at its end."""
+        return ()
 
     @abstractmethod
     def step(self, t: Symbol, y: Symbol, state: Symbol, weights: Weights) -> tuple[Symbol, ...]:

@@ -70,7 +70,9 @@ def _not_compilable(culprit: str) -> InputError:
 
 
 def _unrolled(function: casadi.Function) -> casadi.Function:
-    if function.nnz_in() > _MOST_UNROLLED:
+    # Unrolled, every branch would be computed, and nested branches multiply.
+    branches = any(part.class_name() == "Switch" for part in function.find_functions())
+    if branches or function.nnz_in() > _MOST_UNROLLED:
         return function
     try:
         scalar = function.expand()

@@ -73,7 +73,7 @@ STEP = _record("function fmi clock final scratch get_boolean get_real", floats="
 TABLE = _record("times rows data width count columns linear slots cursor")
 BLOCK = _record(
     "address site memory arguments results integers reals "
-    "inputs outputs count state size weights scratch repeats commit"
+    "inputs outputs count state size weights scratch repeats commit clock seconds"
 )
 PYTHON = _record(
     "site step copy_inputs box accept outputs count arguments header "

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from plantloop.controller import Controller
 from plantloop.faults import blaming
 from plantloop.fmu.errors import SimulationError
 from plantloop.fmu.instance import FmiError, Instance
@@ -176,7 +177,7 @@ class Machine:
             self._close(node)
 
     def notes(self) -> list[str]:
-        """What the FMUs had to say that did not stop the run."""
+        """What the FMUs and blocks had to say that did not stop the run."""
         notes = []
         if self.frame["ending"]:
             component = self.memory.sites[int(self.frame["ending"]) - 1].component
@@ -186,6 +187,13 @@ class Machine:
             notes += [
                 f"{node.name} warned: {text}" for text in list(warnings)[-_MOST_WARNINGS_SHOWN:]
             ]
+        for block, call in self.parts.blocks.items():
+            state = self.memory.values[call.state : call.state + block.traced.state.size]
+            notes += [f"{block.name}: {text}" for text in block.remarks(state.tolist())]
+        for python in self.parts.controllers.values():
+            if isinstance(python.controller, Controller):  # any object with a `step` may serve
+                said = python.controller.remarks(python.box[0])
+                notes += [f"{python.node.name}: {text}" for text in said]
         return notes
 
     @contextlib.contextmanager

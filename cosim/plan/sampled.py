@@ -1,6 +1,8 @@
 """The operations of tables, blocks and sensors."""
 
+import ctypes
 import math
+import time
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +12,8 @@ from plantloop.kernel import layout
 from plantloop.plan.memory import Memory, Op
 from plantloop.system import System
 from plantloop.system.nodes import BlockNode, Port, SensorNode, TableNode
+
+_CLOCK = ctypes.CFUNCTYPE(ctypes.c_int64)(time.perf_counter_ns)
 
 
 class TableReader:
@@ -27,13 +31,13 @@ class TableReader:
 
     def op(self, slots: Mapping[Port, int]) -> Op:
         """Evaluate some columns into the given slots."""
-        memory, time = self._memory, self.node.table.time
+        memory, times = self._memory, self.node.table.time
         halves = [(port, half) for port in slots for half in range(1 + port.signal.wide)]
         return memory.op(
             "sampled.table",
             layout.TABLE,
-            times=memory.keep(np.ascontiguousarray(time)),
-            rows=len(time),
+            times=memory.keep(np.ascontiguousarray(times)),
+            rows=len(times),
             data=memory.keep(np.ascontiguousarray(self._data)),
             width=self._data.shape[1],
             count=len(halves),
@@ -64,6 +68,7 @@ class BlockCall:
 
     def op(self, commit: bool) -> Op:
         memory, native, traced = self._memory, self._native, self.node.traced
+        timed = self.node.output_ports.get(self.node.stopwatch or "")
         return memory.op(
             "sampled.block",
             layout.BLOCK,
@@ -83,6 +88,8 @@ class BlockCall:
             scratch=memory.scratch(1 + 2 * traced.state.size),
             repeats=traced.most_repeats,
             commit=commit,
+            clock=ctypes.cast(_CLOCK, ctypes.c_void_p).value if timed else 0,
+            seconds=memory.slot(timed) if timed else 0,
         )
 
 

@@ -33,7 +33,9 @@ def sampled_node(system: System, name: str, every: int, component: Any, origin: 
         with running_user_code("Its step"):
             traced = trace(component, system.grid.span(every))
         ports = {"inputs": traced.inputs, "outputs": held(traced.outputs)}
-        return BlockNode(name=name, every=every, origin=origin, traced=traced, **ports)  # type: ignore[arg-type]
+        node = BlockNode(name=name, every=every, origin=origin, traced=traced, **ports)  # type: ignore[arg-type]
+        node.remarks, node.stopwatch = component.remarks, component.stopwatch
+        return node
     if not callable(getattr(component, "step", None)):
         raise InputError(f"{origin} is not a plantloop.Controller or plantloop.Block.")
     return PythonNode(

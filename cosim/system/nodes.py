@@ -1,6 +1,6 @@
 """The components of a system, their ports and the links between them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -172,6 +172,8 @@ class TableNode(Node):
 @dataclass(eq=False, kw_only=True)
 class BlockNode(Node):
     traced: "Traced"
+    remarks: Callable[[Sequence[float]], Sequence[str]] = lambda _: ()
+    stopwatch: str | None = None
 
 
 @dataclass(eq=False, kw_only=True)

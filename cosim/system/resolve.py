@@ -17,6 +17,7 @@ from plantloop.results.metrics import Metrics
 from plantloop.scenario import Scenario
 from plantloop.system.designing import Designer, sampled_node
 from plantloop.system.nodes import ModelNode, Node, Port, TableNode, signal_of
+from plantloop.system.preview import add_previews, looks_ahead
 from plantloop.system.system import System, locate_component
 from plantloop.system.user_code import user_file, user_object
 from plantloop.system.wiring import wire
@@ -82,6 +83,7 @@ def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> No
         _choose_columns(system, faults)
     faults.refuse()
     _hold_discrete_columns(system)
+    add_previews(system)
 
 
 def _read_tables(scenario: Scenario) -> Iterator[tuple[str, "Table"]]:
@@ -204,7 +206,7 @@ def _matching(system: System, pattern: str) -> list[Port]:
         node.port(name)
         for node in system.components
         for name in (*node.input_ports, *node.output_ports)
-        if matches(f"{node.name}.{name}")
+        if matches(f"{node.name}.{name}") and ("ahead" in pattern or not looks_ahead(name))
     ]
     if not found and pattern != "*":
         locate_component(pattern, system.scenario)

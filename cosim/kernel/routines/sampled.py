@@ -7,6 +7,7 @@ import numpy as np
 from plantloop.kernel.layout import BLOCK, BLOCK_FAILED, FRAME, OK, REPEATS_EXCEEDED, SENSOR, TABLE
 from plantloop.kernel.routines.memory import (
     call,
+    call_for_word,
     check_finite,
     compiled,
     copy,
@@ -53,6 +54,7 @@ def block(frame_address: int, record: int) -> int:
     if not b.commit:
         copy(state, following + 8 * b.size, b.size)
         state = following + 8 * b.size
+    began = call_for_word(b.clock, (0,)) if b.clock else 0
     for _ in range(b.repeats):
         arguments[0] = frame_address
         arguments[1] = frame.values + 8 * b.inputs
@@ -65,6 +67,8 @@ def block(frame_address: int, record: int) -> int:
             return BLOCK_FAILED
         copy(following, state, b.size)
         if floats(again)[0] == 0:
+            if b.clock:
+                floats(frame.values)[b.seconds] = 1e-9 * (call_for_word(b.clock, (0,)) - began)
             return check_finite(frame, b.outputs, b.count) if b.commit else OK
     return REPEATS_EXCEEDED
 
