@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from plantloop.control.clipping import Clip
     from plantloop.control.elements import Expression, Filter, Lookup, RateLimit
+    from plantloop.control.hysteresis.recipe import Hysteresis
     from plantloop.control.lqg import LQG
     from plantloop.control.lqr import LQR
     from plantloop.control.neuro.recipe import Neuro
+    from plantloop.control.nmpc.recipe import NMPC
     from plantloop.control.pid import PID
     from plantloop.control.rl.environments import Env, VectorEnv
     from plantloop.control.sac.recipe import SAC
@@ -18,12 +20,14 @@ if TYPE_CHECKING:
 __all__ = [
     "LQG",
     "LQR",
+    "NMPC",
     "PID",
     "SAC",
     "Clip",
     "Env",
     "Expression",
     "Filter",
+    "Hysteresis",
     "Lookup",
     "Neuro",
     "RandomSteps",
@@ -37,8 +41,10 @@ __all__ = [
 _MODULES = {
     "LQG": "lqg",
     "LQR": "lqr",
+    "NMPC": "nmpc.recipe",
     "PID": "pid",
     "Clip": "clipping",
+    "Hysteresis": "hysteresis.recipe",
     "Neuro": "neuro.recipe",
     "SAC": "sac.recipe",
     **dict.fromkeys(("Env", "VectorEnv"), "rl.environments"),

@@ -1,0 +1,137 @@
+"""The damped Gauss-Newton solver, in operations that compile to C.
+
+Each iteration solves the linear-quadratic problem about the plan, then simulates the changed plan
+under that problem's feedback gains. So every iterate obeys the model and the input bounds, even
+if the plant is unstable, and each costs less than the one before: stopping early is safe.
+"""
+
+import math
+from typing import NamedTuple
+
+import casadi
+import numpy as np
+
+from plantloop.blocks.block import Symbol
+from plantloop.control.nmpc.problem import Outcome, Plan, Problem
+from plantloop.control.nmpc.subproblem import Subproblem
+from plantloop.control.nmpc.symbols import finite, function, largest, repeat, scalar, when
+from plantloop.control.parts import saturate
+
+_MOST_TRIALS = 12
+_ENOUGH_OF_PROMISE = 0.1
+_NEGLIGIBLE = 1e-9  # a gain, as a share of the cost
+_WITHIN_NOISE = 1e-4  # likewise, once no step achieves it
+
+
+class _Iterate(NamedTuple):
+    X: Symbol
+    U: Symbol
+    K: Symbol
+    locals_: Symbol
+    last: Symbol
+    cost: Symbol
+    paid: Symbol
+
+
+_SIZE = len(_Iterate._fields)
+
+
+class GaussNewton:
+    """Stops when no input would move by more than `tolerance` scales, or after `iterations`."""
+
+    def __init__(self, problem: Problem, iterations: int, tolerance: float) -> None:
+        self.problem, self._iterations, self._tolerance = problem, iterations, tolerance
+        self._sub = Subproblem(problem)
+        v, m, d, c, w = problem.sizes
+        self._input = scalar("steer", self._steer, v, v, m, m * v, c)
+        self._task = (v, np.empty((d, problem.horizon + 1)), c, w)
+        self._simulate = function("simulate", self._rollout, *problem.blank_plan(), *self._task)
+
+    def solve(self, guess: Plan, cold: Symbol, *task: Symbol) -> tuple[Plan, Outcome]:
+        """Improve `guess` for the task (first state, data, tuning, weights).
+
+        If `cold`, or if the guess cannot be simulated, it sets out from holding the state.
+        """
+        guess = Plan(*when(cold, self._holding, guess, *task))
+        start = self._simulate(*guess, *task)
+
+        def restart(*given: Symbol) -> list[Symbol]:
+            task = given[_SIZE:]
+            return list(self._simulate(*self._holding(*given[:3], *task), *task))
+
+        start = when(1 - finite(_Iterate(*start).cost), restart, start, *task)
+        first = [*start, *map(casadi.MX, (0, 0, math.inf))]
+        body = function("iterate", self._iterate, *first, *task)
+        *found, count, solved, residual = repeat(body, first, *task, most=self._iterations)
+        best = _Iterate(*found)
+        usable = casadi.logic_and(finite(best.cost), finite(best.U))
+        outcome = Outcome(usable, casadi.logic_and(usable, solved), count, residual, best.cost)
+        return Plan(*found[:3]), outcome
+
+    def _steer(self, v: Symbol, aim: Symbol, u: Symbol, K: Symbol, c: Symbol) -> list[Symbol]:
+        steered = u + casadi.reshape(K, u.numel(), v.numel()) @ (v - aim)
+        return [saturate(steered, *self.problem.limits(c))]
+
+    def _period(
+        self, v: Symbol, u: Symbol, d: Symbol, later: Symbol, c: Symbol, w: Symbol
+    ) -> list[Symbol]:
+        problem = self.problem
+        x, A, B = problem.model.advance(
+            v[: problem.model.n], u, problem.data.unpack(d)["setting"], w
+        )
+        following = casadi.vertcat(x, u)
+        return [following, *self._sub.local(v, u, following, A, B, d, later, c, w)]
+
+    def _rollout(self, X: Symbol, U: Symbol, K: Symbol, *task: Symbol) -> _Iterate:
+        start, data, c, w = task
+        v, m, d, *rest = self.problem.sizes
+        period = function("period", self._period, v, m, d, d, *rest)
+        columns, state, found = casadi.horzsplit(data), start, []
+        for k, planned in enumerate(zip(*map(casadi.horzsplit, (X, U, K)), strict=False)):
+            u = self._input(state, *planned, c)
+            found.append([u, *period(state, u, columns[k], columns[k + 1], c, w)])
+            state = found[-1][1]
+        U, X, locals_, costs, paid = (casadi.horzcat(*each) for each in zip(*found, strict=True))
+        last, cost = self._sub.last(state, columns[-1], c, w)
+        cost += casadi.sum2(costs) + casadi.if_else(finite(locals_), 0, math.nan)
+        return _Iterate(casadi.horzcat(start, X), U, K, locals_, last, cost, casadi.sum2(paid))
+
+    def _holding(self, _: Symbol, __: Symbol, ___: Symbol, *task: Symbol) -> Plan:
+        """Keep the last input, with the gains that the plant would need if it stayed where it is."""
+        (v, data, c, w), N = task, self.problem.horizon
+        u, d = saturate(v[self.problem.model.n :], *self.problem.limits(c)), data[:, 0]
+        local, last = self._period(v, u, d, d, c, w)[1], self._sub.last(v, d, c, w)[0]
+        K = self._sub.unbounded(casadi.repmat(local, 1, N), last).K
+        return Plan(
+            casadi.repmat(v, 1, N + 1), casadi.repmat(u, 1, N), casadi.if_else(finite(K), K, 0)
+        )
+
+    def _iterate(self, *given: Symbol) -> list[Symbol]:
+        now, count, task = _Iterate(*given[:_SIZE]), given[_SIZE], given[_SIZE + 3 :]
+        step, gain = self._sub.solve(now.locals_, now.last, now.cost, now.paid, task[2])
+        residual = largest(step.U)
+        small = residual < self._tolerance
+        settled = casadi.logic_or(small, casadi.fabs(gain) < _NEGLIGIBLE * now.cost)
+        search = casadi.logic_and(1 - settled, gain > 0)
+        found = _Iterate(*when(search, self._search, now, step.X, step.U, step.K, gain, *task))
+        moved = found.cost < now.cost
+        stalled = casadi.logic_and(1 - moved, casadi.fabs(gain) < _WITHIN_NOISE * now.cost)
+        # So small a step needs no simulation to be trusted.
+        pairs = zip(found[:3], (now.X + step.X, now.U + step.U, step.K), strict=True)
+        plan = [casadi.if_else(small, stepped, kept) for kept, stepped in pairs]
+        again = casadi.logic_and(moved, count + 1 < self._iterations)
+        return [*plan, *found[3:], count + 1, casadi.logic_or(settled, stalled), residual, again]
+
+    def _search(self, *given: Symbol) -> list[Symbol]:
+        """Shorten the step until the cost falls by a fair part of what it promises."""
+
+        def trial(*given: Symbol) -> list[Symbol]:
+            now, (share, dX, dU, K, gain, *task) = _Iterate(*given[:_SIZE]), given[_SIZE:]
+            tried = _Iterate(*self._simulate(now.X + share * dX, now.U + share * dU, K, *task))
+            good = tried.cost <= now.cost - _ENOUGH_OF_PROMISE * share * gain
+            kept = when(good, lambda *both: both[_SIZE:], now, *tried)
+            return [*kept, share / 2, casadi.logic_and(1 - good, share > 2.0 ** (1 - _MOST_TRIALS))]
+
+        first, fixed = [*given[:_SIZE], casadi.MX(1)], given[_SIZE:]
+        body = function("trial", trial, *first, *fixed)
+        return repeat(body, first, *fixed, most=_MOST_TRIALS)[:_SIZE]

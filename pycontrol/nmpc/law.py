@@ -1,0 +1,162 @@
+"""One sample of the controller: estimate, aim, solve, and fall back if that fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import casadi
+import numpy as np
+
+from plantloop.blocks.block import Symbol, Weights
+from plantloop.control.nmpc.anchor import start_point
+from plantloop.control.nmpc.estimator import Estimator
+from plantloop.control.nmpc.forecast import Forecast
+from plantloop.control.nmpc.model import picking
+from plantloop.control.nmpc.prediction import Array
+from plantloop.control.nmpc.problem import Outcome, Plan, Problem
+from plantloop.control.nmpc.symbols import Packing, finite, scalar
+from plantloop.control.nmpc.targets import Targets
+from plantloop.control.parts import saturate
+from plantloop.signals import Signal
+
+_FAILURES, SECONDS = "solver.failures", "solver.seconds"
+_DIAGNOSTICS = {
+    "solver.iterations": "Iterations of this solve",
+    "solver.residual": "What the solver compares with its tolerance, at its last iteration",
+    "solver.cost": "Cost of the plan",
+    SECONDS: "Time that this sample took to compute, in seconds",
+}
+
+
+class Solver(Protocol):
+    def solve(self, guess: Plan, cold: Symbol, *task: Symbol) -> tuple[Plan, Outcome]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    problem: Problem
+    solver: Solver
+    forecast: Forecast
+    targets: Targets | None
+    estimator: Estimator | None
+    anchor: Array
+    diagnostics: bool
+
+    @property
+    def outputs(self) -> list[Signal]:
+        model = self.problem.model
+        counts = {_FAILURES: "the solver failed", **model.predictor.doubts}
+        figures = {name: f"Samples so far in which {words}" for name, words in counts.items()}
+        figures |= _DIAGNOSTICS if self.diagnostics else {}
+        reports = [Signal(name, description=words) for name, words in figures.items()]
+        return [*model.objective.ports(model.objective.actuated), *reports]
+
+    def first_state(self) -> Array:
+        return np.asarray(casadi.evalf(self._memory.pack(self._first)).full().ravel())
+
+    def remarks(self, state: Sequence[float]) -> list[str]:
+        failed = "the solver did not converge, and the best plan known gave the input"
+        memory = self._memory.unpack(casadi.DM(state))
+        counts, samples = memory["counts"].elements(), float(memory["samples"])
+        told = zip(counts, (failed, *self.problem.model.predictor.doubts.values()), strict=True)
+        return [
+            f"In {count:.0f} of {samples:.0f} samples, {words}." for count, words in told if count
+        ]
+
+    def __call__(self, t: Symbol, values: Weights, state: Symbol) -> tuple[Symbol, Symbol]:
+        problem, model = self.problem, self.problem.model
+        memory, w = self._memory.unpack(state), values.get("model", casadi.MX(0, 1))
+        c = problem.tuning.pack({"soft_bounds": casadi.MX(0, 2), **values})
+        x, settings = self._estimate(memory, values, self.forecast.settings(t, values), w)
+        data = self._aims(memory, values, settings, c, w)
+        guess = Plan(*(_shifted(memory[name]) for name in Plan._fields))
+        start = casadi.vertcat(x, memory["u"])
+        plan, outcome = self.solver.solve(guess, memory["cold"], start, data, c, w)
+        for name, found, old in zip(Plan._fields, plan, guess, strict=True):
+            memory[name] = casadi.if_else(outcome.usable, found, old)
+        applied = saturate(
+            memory["U"][:, 0] * model.input_scales, *casadi.horzsplit(values["bounds"])
+        )
+        u = applied / model.input_scales
+        doubted = model.predictor.doubted
+        doubts = doubted(*model.arguments(x, u, settings[:, 0], w)) if doubted else casadi.MX(0, 1)
+        memory["counts"] += casadi.vertcat(1 - outcome.solved, doubts)
+        if self.estimator:
+            given = (u, self.forecast.settings(t, values)[:, 0], w)
+            memory["belief"] = self.estimator.predict(
+                memory["belief"], values["disturbance"], values["drift"], *given
+            )
+        memory.update(u=u, cold=1 - outcome.usable, samples=memory["samples"] + 1)
+        # The run must go on after a failed solve, and it stops at an output that is not finite.
+        figures = [casadi.if_else(finite(each), each, -1) for each in outcome[2:]]
+        shown = [*figures, 0] if self.diagnostics else []
+        return casadi.vertcat(applied, memory["counts"], *shown), self._memory.pack(memory)
+
+    @cached_property
+    def _first(self) -> dict[str, Any]:
+        problem, predictor = self.problem, self.problem.model.predictor
+        start, plan = start_point(problem), problem.blank_plan()
+        u = start[problem.model.n :]
+        first = {"X": plan.X, "U": plan.U + casadi.repmat(u, 1, problem.horizon), "K": plan.K}
+        first |= {"u": u, "target": self.anchor, "cold": 1, "samples": 0}
+        first["counts"] = np.zeros(1 + len(predictor.doubts))
+        if predictor.observe:
+            first |= {"observed": predictor.x0, "inputs": np.zeros(len(predictor.inputs))}
+        if self.estimator:
+            first["belief"] = self.estimator.first()
+        return {name: casadi.DM(value) for name, value in first.items()}
+
+    @cached_property
+    def _memory(self) -> Packing:
+        return Packing(self._first)
+
+    def _estimate(
+        self, memory: dict[str, Symbol], values: Weights, settings: Symbol, w: Symbol
+    ) -> tuple[Symbol, Symbol]:
+        """Return x, and the settings with the estimated disturbances."""
+        model, y = self.problem.model, values["read"]
+        if observe := model.predictor.observe:
+            now = settings[1 : model.setting_ends[2], 0]
+            first = memory["samples"] == 0
+            before = casadi.if_else(first, now, memory["inputs"])
+            y = observe(y, memory["observed"], before + model.actuation @ memory["u"], first)
+            memory.update(observed=y, inputs=now)
+        if not self.estimator:
+            return y / model.predictor.scales, settings
+        given = (memory["u"], settings[:, 0], w)
+        memory["belief"] = self.estimator.correct(memory["belief"], y, values["noise"], *given)
+        x, bias = self.estimator.split(memory["belief"], casadi.MX.zeros(settings.size1()))
+        return x, settings + casadi.repmat(bias, 1, settings.size2())
+
+    def _aims(
+        self, memory: dict[str, Symbol], values: Weights, settings: Symbol, c: Symbol, w: Symbol
+    ) -> Symbol:
+        """Return the problem's data. Without set points, the cost aims at zero."""
+        problem, count = self.problem, settings.size2()
+        if self.targets is None:
+            zeros = casadi.MX.zeros(problem.data.size - settings.size1(), count)
+            return casadi.vertcat(settings, zeros)
+        r = self.forecast.set_points(values)
+        memory["target"], slopes, _ = self.targets.follow(
+            memory["target"], settings[:, -1], r[:, -1], w
+        )
+        moving = casadi.vertcat(settings[1 : problem.model.setting_ends[2], :], r)
+        moves = slopes @ (moving - casadi.repmat(moving[:, -1], 1, count))
+        points = casadi.repmat(memory["target"], 1, count) + moves
+        aim = scalar("aim", self._aim, points.size1(), settings.size1(), r.size1(), c, w)
+        columns = zip(*map(casadi.horzsplit, (points, settings, r)), strict=True)
+        return casadi.horzcat(*(aim(*column, c, w) for column in columns))
+
+    def _aim(self, point: Symbol, s: Symbol, r: Symbol, c: Symbol, w: Symbol) -> list[Symbol]:
+        problem, model = self.problem, self.problem.model
+        x, u, tracked = point[: model.n], point[model.n :], model.objective.tracked
+        z = casadi.vertcat(r, model.variables(x, u, s, w))
+        z = picking(problem.weighted, [*tracked, *model.predictor.variables]) @ z
+        return [
+            problem.data.pack({"setting": s, "z": z, "x": x, "u": saturate(u, *problem.limits(c))})
+        ]
+
+
+def _shifted(columns: Symbol) -> Symbol:
+    return casadi.horzcat(columns[:, 1:], columns[:, -1])
