@@ -33,6 +33,10 @@ from plantloop.control.objective import (
     quadratic,
 )
 from plantloop.control.parts import Parts
+from plantloop.control.pinn import PINN
+from plantloop.control.pinn.predictor import learned_predictor
+from plantloop.control.pinn.task import Task
+from plantloop.control.training import Learned, Purpose, Session, Trainable
 from plantloop.faults import blaming
 from plantloop.fmu.errors import InputError, listing
 from plantloop.names import Names
@@ -45,7 +49,7 @@ _Names = Annotated[NameList | tuple[()], expecting("a list of names")]
 _USUAL_NOISE, _USUAL_DISTURBANCE = 1e-2, 1e-3  # of the nominal values
 
 
-class NMPC(Regulator):
+class NMPC(Regulator, Trainable):
     """At each sample, apply the first input of the plan over `horizon` periods that minimises
 
         Σ (z − r)'Q(z − r) + (u − u_r)'R(u − u_r) + Δu' rate Δu  +  the terminal cost
@@ -57,6 +61,9 @@ class NMPC(Regulator):
     ----------
     horizon
         The number of periods planned.
+    predict, pinn
+        "exact" integrates the plant's equations. "pinn" predicts with a network, which
+        `plantloop train` trains as the keys under `pinn` say; see `PINN`.
     terminal
         The weight of z − r at the end, in the form of Q. By default the terminal cost is that of
         the LQR at the set point, or where there is none, Q.
@@ -90,7 +97,8 @@ class NMPC(Regulator):
     """
 
     horizon: Annotated[StrictInt, Field(ge=1, le=1000)] = 20
-    predict: Literal["exact"] = "exact"
+    predict: Literal["exact", "pinn"] = "exact"
+    pinn: PINN = PINN()
     terminal: Weight | None = None
     rate: Weight = 0.0
     penalty: Positive = 1000.0
@@ -107,6 +115,14 @@ class NMPC(Regulator):
     substeps: Annotated[StrictInt, Field(ge=1, le=256)] | None = None
     smoothing: Annotated[Number, Field(ge=0)] | None = None
     diagnostics: StrictBool = False
+
+    def purpose(self, context: Context) -> Purpose | None:
+        if self.predict == "exact":
+            return None
+        return Task.of(self.pinn, self.objective(context), context).purpose()
+
+    def train(self, context: Context, session: Session) -> Learned:
+        return Task.of(self.pinn, self.objective(context), context).train(session)
 
     def design(self, context: Context) -> Design:
         objective, parts = self.objective(context), Parts(context)
@@ -134,6 +150,8 @@ class NMPC(Regulator):
 
     def _predictor(self, objective: Objective, context: Context) -> Predictor:
         plant = objective.plant
+        if self.predict == "pinn":
+            return learned_predictor(self.learned(context), plant)
         if plant.level == "black box":
             raise InputError(
                 f"The states of {self.design_on} cannot be reached: {plant.limit}. "
