@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from plantloop.control.calibration.model import calibrate_model
+    from plantloop.control.calibration.sensor import VirtualSensor
+    from plantloop.control.calibration.table import calibrate_table
     from plantloop.control.clipping import Clip
     from plantloop.control.elements import Expression, Filter, Lookup, RateLimit
     from plantloop.control.hysteresis.recipe import Hysteresis
@@ -35,6 +38,9 @@ __all__ = [
     "Sine",
     "Step",
     "VectorEnv",
+    "VirtualSensor",
+    "calibrate_model",
+    "calibrate_table",
     "train",
 ]
 
@@ -48,6 +54,9 @@ _MODULES = {
     "Neuro": "neuro.recipe",
     "SAC": "sac.recipe",
     **dict.fromkeys(("Env", "VectorEnv"), "rl.environments"),
+    "VirtualSensor": "calibration.sensor",
+    "calibrate_model": "calibration.model",
+    "calibrate_table": "calibration.table",
     "train": "training.trainer",
     **dict.fromkeys(("Expression", "Filter", "Lookup", "RateLimit"), "elements"),
     **dict.fromkeys(("RandomSteps", "Sine", "Step"), "sources"),

@@ -69,7 +69,7 @@ def read_table(
         Read one channel of ground motion, as `acceleration` in m/s² from time 0. A file in a
         strong-motion format, or with an acceleration as `unit`, is read so in any case.
     """
-    grid = _with_units(read_grid(source, decimal=decimal), units)
+    grid = with_units(read_grid(source, decimal=decimal), units)
     if zone:
         from plantloop.tables.zones import in_zone
 
@@ -129,7 +129,7 @@ def _in_unit(grid: Grid, column: Column, unit: str) -> Column:
     return replace(column, unit=unit) if column.kind == "real" else column
 
 
-def _with_units(grid: Grid, units: Mapping[str, str]) -> Grid:
+def with_units(grid: Grid, units: Mapping[str, str]) -> Grid:
     names = Names((column.name for column in grid.columns), f"a column of {grid.label}")
     columns = list(grid.columns)
     for name, unit in units.items():
