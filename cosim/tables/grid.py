@@ -106,6 +106,10 @@ def _read_file(path: Path, decimal: str | None) -> Grid:
         from plantloop.tables.weather import read_weather
 
         return _grid(str(path), [*read_weather(path).columns()], decimal)
+    if suffix == ".json":
+        from plantloop.tables.json_lists import from_json
+
+        return _grid(str(path), from_json(path), decimal)
     if suffix in (".parquet", ".pq"):
         return _grid(str(path), frames.from_parquet(path), decimal)
     sheet = sheets.read_workbook(path) if suffix in _WORKBOOKS else sheets.read_text(path)

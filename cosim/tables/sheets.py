@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from plantloop.fmu.errors import InputError
 from plantloop.tables.cells import MOST_CELLS, MOST_COLUMNS, from_strings, keep, take, to_numpy
 from plantloop.tables.layout import COMMENT_MARKS, ROWS_SEARCHED, Layout, find_layout
+from plantloop.tables.peer_columns import peer_layout
 
 _SEPARATORS = "\t;|, "  # the earlier wins a tie; a space stands for any run of white space
 _CHARACTERS_SEARCHED = 4_000_000
@@ -46,12 +47,19 @@ def read_text(path: Path) -> Sheet:
             f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8 "
             '("CSV UTF-8" in Excel).'
         ) from error
-    separator, layout, skipped = _find_separator(path, text)
+    peer = peer_layout(text)
+    separator, layout, skipped = (" ", peer[0], 2) if peer else _find_separator(path, text)
     stream = io.StringIO(text[:_CHARACTERS_SEARCHED])
     body = text[sum(map(len, itertools.islice(stream, skipped))) :]
     if separator == " ":
         separator, body = "\t", "\n".join("\t".join(line.split()) for line in body.split("\n"))
-    return _cut(path, body, separator, layout, skipped)
+    sheet = _cut(path, body, separator, layout, skipped)
+    if peer and len(sheet.lines) < peer[1]:
+        raise InputError(
+            f"{path} has {len(sheet.lines)} points, but line 2 states {peer[1]}. "
+            "Fetch the whole file, or correct that line."
+        )
+    return sheet
 
 
 def read_workbook(path: Path) -> Sheet:
