@@ -6,6 +6,8 @@ import os
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +42,13 @@ class SavedState:
 
     pointer: ctypes.c_void_p = field(default_factory=ctypes.c_void_p)
     running: bool = False
+
+
+@cache
+def _resources(folder: Path) -> tuple[bytes, bytes]:
+    """Return where an FMU's resources are, as FMI 2 and as FMI 3 are told."""
+    resources = folder / "resources"
+    return resources.as_uri().encode(), os.fsencode(f"{resources}{os.sep}")
 
 
 class Instance:
@@ -234,12 +243,12 @@ class Instance:
 
     def _instantiation(self) -> tuple[str, tuple[object, ...]]:
         name, token = self.name.encode(), self.fmu.description.token.encode()
-        resources, log = self.fmu.folder / "resources", self._log
+        (uri, path), log = _resources(self.fmu.folder), self._log
         if self._fmi == 2:
-            kind, uri = int(self.interface == "cs"), resources.as_uri().encode()
+            kind = int(self.interface == "cs")
             self._texts = (name, token, uri)
             return "Instantiate", (name, kind, token, uri, ctypes.byref(log.callbacks), 0, 0)
-        self._texts = (name, token, os.fsencode(f"{resources}{os.sep}"))
+        self._texts = (name, token, path)
         common, logger = (*self._texts, False, False), (log.environment, log.callbacks)
         if self.interface == "me":
             return "InstantiateModelExchange", (*common, *logger)

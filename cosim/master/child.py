@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import faulthandler
 import os
 import signal
 import sys
@@ -71,6 +72,7 @@ def _detach(scratch: Path) -> None:
     """Leave Ctrl-C to the parent, die with it, and keep what FMUs print out of our output."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    faulthandler.disable()  # the parent tells of a crash
     if sys.platform != "win32":
         os.setpgid(0, 0)  # so that a compiler that we started is ended with us
         signal_on_parent_death(signal.SIGKILL)

@@ -25,32 +25,34 @@ class Folders:
 
     def __init__(self, system: System, root: Path | None) -> None:
         foreign = [node for node in system.models if root and node.is_foreign]
-        self._root = root if foreign else None
-        self._home = Path.cwd() if foreign else None
+        # As texts, since a sweep enters them a dozen times a case.
+        self._root = str(root) if foreign else None
+        self._home = str(Path.cwd()) if foreign else None
         self._own = {
-            node: root / re.sub(r"[^\w.-]|^\.", "_", node.name) for node in foreign if root
+            node: str(root / re.sub(r"[^\w.-]|^\.", "_", node.name)) for node in foreign if root
         }
-        if self._root:
-            self._root.mkdir(exist_ok=True)
-        self._switches: list[tuple[ModelNode, Record]] = []
+        for folder in self._own.values():
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        self._switches: list[tuple[str, list[Record]]] = []
 
     def inside(self, node: ModelNode) -> contextlib.AbstractContextManager[object]:
         if node not in self._own:
             return contextlib.nullcontext()
-        self._own[node].mkdir(parents=True, exist_ok=True)
         return contextlib.chdir(self._own[node])
 
     def running(self) -> contextlib.AbstractContextManager[object]:
         """Enter the run's folder, once the FMUs are initialised."""
-        for node, switch in self._switches:
-            switch["enabled"] = any(self._own[node].iterdir())
+        for folder, switches in self._switches:
+            written = bool(os.listdir(folder))  # noqa: PTH208
+            for switch in switches:
+                switch["enabled"] = written
         return contextlib.chdir(self._root) if self._root else contextlib.nullcontext()
 
     def in_own(self, memory: Memory, node: ModelNode, ops: Sequence[Op]) -> list[Op]:
         if self._root is None or node not in self._own:
             return list(ops)
         records = [_change(memory, self._own[node]), _change(memory, self._root)]
-        self._switches += [(node, record) for record in records]
+        self._switches.append((self._own[node], records))
         return _between(records, ops)
 
     def at_home(self, memory: Memory, ops: Sequence[Op]) -> list[Op]:
@@ -64,7 +66,7 @@ def _between(records: Sequence[Record], ops: Sequence[Op]) -> list[Op]:
     return [enter, *ops, leave]
 
 
-def _change(memory: Memory, folder: Path) -> Record:
+def _change(memory: Memory, folder: str) -> Record:
     if sys.platform == "win32":
         chdir, path = ctypes.cdll.msvcrt._wchdir, f"{folder}\0".encode("utf-16-le")
     else:
