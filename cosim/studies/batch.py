@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     metrics: dict[str, float]  # empty if it failed
     signals: dict[str, NDArray[Any]]  # "time" and those asked for; empty if it failed
     refused: bool = False  # whether it failed as bad input, before its run
-    notes: Sequence[str] = ()  # of a case that was only planned
+    notes: Sequence[str] = ()  # what its run had to say; if it was only planned, its plan
 
     @property
     def ok(self) -> bool:

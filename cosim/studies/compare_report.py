@@ -117,4 +117,5 @@ def _panel(names: Sequence[str], lines: Sequence[tuple[str, _Line, Mapping[str, 
         )
     title = " = ".join(names[:4]) + " = …" * (len(names) > 4)
     about = f": {first.description}" if first.description and len(names) == 1 else ""
-    return Panel(title + about, traces, axis(unit_name(first)))
+    unit = unit_name(first)
+    return Panel(title + about, traces, axis("" if unit == "1" else unit))

@@ -18,11 +18,12 @@ from plantloop.fmu.modelica import ModelicaSource, locate
 from plantloop.fmu.modelica.libraries import STAND_IN, search_path
 from plantloop.fmu.modelica.project import Project
 from plantloop.fmu.storage import digest, file_digest
+from plantloop.recipe import Recipe
 from plantloop.scenario import Scenario
 from plantloop.settings import Settings
 from plantloop.studies.batch import Case, Study
 
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 class Needs:
@@ -77,7 +78,9 @@ class Needs:
                     self._add_modelica(given, scenario.folder)
             elif isinstance(given, PythonComponent):
                 self._add_module(given.python)
-            elif locator := getattr(given, "weights_path", None):
+            elif isinstance(given, Recipe):
+                self._add_module(given)
+            if locator := getattr(given, "weights_path", None):
                 context = SimpleNamespace(name=name, folder=scenario.folder, scenario=scenario)
                 self._add(locator(context))
 
@@ -128,7 +131,7 @@ class Needs:
             origin = getattr(sys.modules[top], "__file__", None)
         else:
             origin = spec.origin if (spec := importlib.util.find_spec(top)) else None
-        if origin and Path(origin).is_file() and not origin.startswith(_INSTALLED):
+        if origin and Path(origin).is_file() and not origin.startswith(INSTALLED):
             file = absolute(Path(origin))
             package = file.name == "__init__.py"
             root = file.parents[package]

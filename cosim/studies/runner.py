@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import random
 import shutil
 import sys
@@ -23,6 +24,7 @@ from plantloop.results.recording import Recording
 from plantloop.results.result import Result
 from plantloop.scenario import Scenario
 from plantloop.studies.batch import OK, Case, Outcome, Study
+from plantloop.studies.files import INSTALLED
 from plantloop.system import resolve
 from plantloop.system.nodes import ModelNode, PythonNode, TableNode
 from plantloop.system.user_code import user_file, user_object
@@ -63,7 +65,7 @@ class _Rig:
     """A machine planned for one case, which also takes others that differ only in free names."""
 
     def __init__(self, study: Study, case: Case, board: Board, workplace: Path) -> None:
-        self._study, self._case, self._workplace = study, case, workplace
+        self._study, self._case, self._workplace = study, case, str(workplace)
         scenario = study.scenario_of(case)
         self._originals = {
             name: given
@@ -129,9 +131,10 @@ class _Rig:
                 recording.append(machine.board.take_rows())
         recording.append(machine.row()[None])
         recording.texts += machine.memory.texts
+        notes = machine.notes()
         machine.terminate()
         result = recording.finish(outline.info)
-        return Outcome(OK, result.metrics, _arrays(result) if keep else {})
+        return Outcome(OK, result.metrics, _arrays(result) if keep else {}, notes=notes)
 
     def _means_seed(self, name: str) -> bool:
         scenario = self._machine.system.scenario
@@ -199,20 +202,27 @@ class _Rig:
         for given in self._originals.values():
             if file := user_file(given.python, self._study.scenario.folder):
                 _forget_modules(file.parent)
-        if self._workplace.exists():
-            for entry in [*self._workplace.glob("*/*"), *self._workplace.iterdir()]:
-                if entry.is_file():
-                    entry.unlink()
-                elif entry.parent != self._workplace:
-                    shutil.rmtree(entry, ignore_errors=True)
+        with contextlib.suppress(FileNotFoundError):
+            _empty(self._workplace, keep_folders=True)
+
+
+def _empty(folder: str, keep_folders: bool = False) -> None:
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir(follow_symlinks=False):
+            Path(entry).unlink()
+        elif keep_folders:
+            _empty(entry.path)
+        else:
+            shutil.rmtree(entry, ignore_errors=True)
 
 
 def _forget_modules(folder: Path) -> None:
-    beside = {path.stem for path in folder.iterdir()} & sys.modules.keys() - {"plantloop"}
-    for top in beside:
+    """Another project's module of the same name goes too, as it would be taken for this one's."""
+    beside = {name.removesuffix(".py") for name in os.listdir(folder)}  # noqa: PTH208 (speed)
+    for top in (beside & sys.modules.keys()) - {"plantloop", "__main__"}:
         module = sys.modules[top]
         places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
-        if any(place and Path(place).parent == folder for place in places):
+        if any(place and not place.startswith(INSTALLED) for place in places):
             for name in [name for name in sys.modules if name.partition(".")[0] == top]:
                 del sys.modules[name]
 

@@ -95,7 +95,9 @@ def _effect(
             means = runs.groupby(name, as_index=False)[[metric]].mean()
             traces.append(_trace(means, name, metric, mode, "mean"))
     y_axis = axis(metric, type="log" if _spans_decades(runs[metric]) else "linear")
-    return figure(traces, _HEIGHT, xaxis=x_axis, yaxis=y_axis, showlegend=len(traces) > 1)
+    legend = {"orientation": "v", "font": {"size": 11}}
+    layout = {"xaxis": x_axis, "yaxis": y_axis, "legend": legend, "showlegend": len(traces) > 1}
+    return figure(traces, _HEIGHT, **layout)
 
 
 def _trace(runs: pandas.DataFrame, x: str, y: str, mode: str, name: str) -> dict[str, Any]:
@@ -123,9 +125,7 @@ def _sample(values: "pandas.Series[float]", count: int) -> NDArray[np.int64]:
 
 
 def _extremes(runs: pandas.DataFrame, values: "pandas.Series[float]") -> list[dict[Any, Any]]:
-    highest = values.nlargest(_HIGHEST).index
-    lowest = values.drop(highest).nsmallest(_LOWEST).index[::-1]
-    ranks = values.rank(ascending=False, method="first")
-    chosen = [*highest, *lowest]
-    rows = runs.loc[chosen].to_dict("records")
-    return [{"rank": int(ranks[n]), "row": row} for n, row in zip(chosen, rows, strict=True)]
+    order = values.sort_values(ascending=False, kind="stable").index
+    places = sorted({*range(len(order))[:_HIGHEST], *range(len(order))[-_LOWEST:]})
+    rows = runs.loc[order[places]].to_dict("records")
+    return [{"rank": place + 1, "row": row} for place, row in zip(places, rows, strict=True)]

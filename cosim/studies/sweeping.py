@@ -17,7 +17,7 @@ from plantloop.studies.engine import Pool
 from plantloop.studies.files import Needs, Watch, fingerprint
 from plantloop.studies.journal import Journal
 from plantloop.studies.local import cores
-from plantloop.studies.summary import Summary
+from plantloop.studies.summary import Summary, spelt
 from plantloop.studies.table import (
     Columns,
     check_outputs,
@@ -152,7 +152,7 @@ def swept(
         beside = output or trajectories or report
         journal, finished = Journal(Path(beside) if beside else None, mark, metrics), False
         try:
-            _run(pool, every, journal, watch, progress, tell)
+            notes += _run(pool, every, journal, watch, progress, tell)
             pool.close()
             done = Swept(pool.study, every, journal, notes, time.perf_counter() - began)
             _write(done, output, trajectories, report)
@@ -173,8 +173,10 @@ def _run(
     watch: Watch,
     progress: Progress,
     tell: Callable[[str], None],
-) -> None:
-    missing = journal.missing(len(cases))
+) -> list[str]:
+    """Fill the journal, and return a note on the runs that had something to say."""
+    missing, remarks = journal.missing(len(cases)), 0
+    first: list[tuple[int, Sequence[str]]] = []
     done, failed = len(cases) - len(missing), 0
     if done:
         tell(f"Resuming: {done:,} of {len(cases):,} cases are done already.")
@@ -191,6 +193,13 @@ def _run(
         failed += sum(not outcome.ok for _, outcome in outcomes)
         failures = f", {failed:,} failed" if failed else ""
         progress(f"{done:,} of {len(cases):,} cases{failures}", done / len(cases))
+        noted = [(number, outcome.notes) for number, outcome in outcomes if outcome.notes]
+        remarks, first = remarks + len(noted), sorted([*first, *noted])[:1]
+    return [
+        f"{remarks:,} of the runs had remarks. The first, with {spelt(cases[number])}: "
+        + " ".join(notes)
+        for number, notes in first
+    ]
 
 
 def _write(done: Swept, *files: str | Path | None) -> None:
