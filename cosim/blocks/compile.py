@@ -20,6 +20,9 @@ _FORMAT = "1"  # change it with anything that changes the C of a given function
 # Scalar code is the fastest while it is short. Past this, matrix operations stay loops.
 _MOST_UNROLLED = 2_500
 
+# Branches are many small functions that copy. Inlined, they take five times as long to compile.
+_APART = "#ifdef __GNUC__\n#define APART __attribute__((noinline))\n#else\n#define APART\n#endif\n"
+
 _loaded: dict[Path, Native] = {}
 _loading = threading.Lock()
 
@@ -51,6 +54,8 @@ def c_source(function: casadi.Function) -> str:
     source: str = generator.dump()
     if foreign := re.search(r"#error .* for (\w+)|#include <(\w+)/", source):
         raise _not_compilable(foreign[1] or foreign[2])
+    if _branches(function):
+        return _APART + re.sub(r"(?m)^(?=static int casadi_f|void casadi_copy)", "APART ", source)
     return source
 
 
@@ -69,10 +74,13 @@ def _not_compilable(culprit: str) -> InputError:
     )
 
 
+def _branches(function: casadi.Function) -> bool:
+    return any(part.class_name() == "Switch" for part in function.find_functions())
+
+
 def _unrolled(function: casadi.Function) -> casadi.Function:
     # Unrolled, every branch would be computed, and nested branches multiply.
-    branches = any(part.class_name() == "Switch" for part in function.find_functions())
-    if branches or function.nnz_in() > _MOST_UNROLLED:
+    if _branches(function) or function.nnz_in() > _MOST_UNROLLED:
         return function
     try:
         scalar = function.expand()

@@ -61,7 +61,7 @@ def cost_to_go(problem: Problem, point: Array, tuning: Array) -> Array | None:
     n, s, w = model.n, model.resting_setting(), model.predictor.weights
 
     def expansion(v: Symbol, u: Symbol) -> list[Symbol]:
-        d = problem.data.pack({"setting": s, "z": 0, "x": 0, "u": 0})
+        d = casadi.MX(casadi.DM(np.pad(s, (0, problem.data.size - len(s)))))
         errors, W = problem.running(v, u, d, casadi.MX(casadi.DM(tuning)), casadi.MX(casadi.DM(w)))
         J = casadi.jacobian(errors, casadi.vertcat(v, u))
         return [J.T @ W @ J, problem.transition(*model.advance(v[:n], u, s, w)[1:])]

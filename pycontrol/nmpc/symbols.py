@@ -14,7 +14,7 @@ Body = Callable[..., Sequence[Symbol]]
 # Scalar code is the fastest, but the compiler's time grows with it.
 _MOST_SCALAR_OPERATIONS = 6_000
 _MOST_ROWS_ELIMINATED = 24
-_KEPT = {"never_inline": True}
+_RADIX = 4
 
 
 def function(name: str, body: Body, *like: Any) -> casadi.Function:
@@ -50,7 +50,7 @@ def _operations(part: casadi.Function) -> float:
 def when(condition: Symbol, body: Body, values: Sequence[Symbol], *fixed: Symbol) -> list[Symbol]:
     """Return body(*values, *fixed) if `condition` holds, and `values` at no cost if not."""
     action = function("action", lambda *given: _dense(body(*given)), *values, *fixed)
-    return list(_optional(action, len(values)).call([condition, *values, *fixed]))
+    return list(_optional(action, _skipping(action, len(values))).call([condition, *values, *fixed]))
 
 
 def repeat(
@@ -58,35 +58,39 @@ def repeat(
 ) -> list[Symbol]:
     """Run `*values, again = body(*values, *fixed)` while `again` holds, at least once.
 
-    CasADi has no loops of unknown length. Branches that each hold twice the passes of the one
-    before give one, in code that grows as log(most). `body` must itself stop by `most` passes.
+    CasADi has no loops of unknown length. Branches that each hold four times the passes of
+    the one before give one, in code that grows as log(most). `body` must itself stop by `most` passes.
     """
     count = len(values)
 
     def chained(first: casadi.Function, rest: Sequence[casadi.Function]) -> casadi.Function:
         def run(*given: Symbol) -> Sequence[Symbol]:
-            *carried, again = _dense(first.call(list(given)))
+            *carried, again = first.call(list(given))
             for later in rest:
                 *carried, again = later.call([again, *carried, *given[count:]])
             return [*carried, again]
 
         return function(body.name() + "_loop", run, *values, *fixed)
 
-    doubled = [chained(body, [])]
-    while 2 ** len(doubled) < most:
-        doubled.append(chained(doubled[-1], [_optional(doubled[-1], count)]))
-    tail: list[casadi.Function] = []
-    for passes in reversed(doubled):  # nested, so that a short run skips the rest at once
-        tail = [_optional(chained(passes, tail), count)]
-    return list(chained(body, tail).call([*values, *fixed])[:count])
+    skip = _skipping(body, count)
+    passes, later = body, [_optional(body, skip)]
+    while sum(_RADIX**k for k in range(len(later))) + 1 < most:
+        passes = chained(passes, [later[-1]] * (_RADIX - 1))
+        later.append(_optional(passes, skip))
+    rest = _optional(chained(body, later[1:]), skip)  # so that a single pass skips all at once
+    *carried, again = body.call([*values, *fixed])
+    return list(rest.call([again, *carried, *fixed])[:count])
 
 
-def _optional(action: casadi.Function, count: int) -> casadi.Function:
-    """(condition, *arguments) → the action's results, or its first `count` arguments and zeros."""
+def _skipping(action: casadi.Function, count: int) -> casadi.Function:
+    """Stand in for an action, with its first `count` arguments and then zeros as the results."""
     given = action.mx_in()
     zeros = [casadi.MX.zeros(*action.size_out(k)) for k in range(count, action.n_out())]
-    skip = casadi.Function("skip", given, [*given[:count], *zeros])
-    return casadi.Function.if_else("branch", action, skip, _KEPT)
+    return casadi.Function("skip", given, [*given[:count], *zeros])
+
+
+def _optional(action: casadi.Function, skip: casadi.Function) -> casadi.Function:
+    return casadi.Function.if_else("branch", action, skip, {"never_inline": True})
 
 
 def _dense(results: Sequence[Symbol]) -> list[Symbol]:
