@@ -1,5 +1,6 @@
 """The training loop: SOAP (Vyas and others, 2024), at a rate that rises and then falls to zero."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -41,24 +42,34 @@ def descend(
     loss_of: Callable[[Tensors, int], torch.Tensor],
     keep: Mapping[str, Any],
 ) -> tuple[Arrays, Array]:
-    """Minimise `loss_of(weights, step)`. Return the weights, and rows of (step, loss)."""
-    weights = {name: tensor(values).requires_grad_() for name, values in first.items()}
-    optimiser = SOAP(list(weights.values()), betas=(0.95, 0.95), weight_decay=0.0)
+    """Minimise `loss_of(weights, step)`. Return the weights, and rows of (step, loss).
+
+    `first` holds each layer's W and then its b.
+    """
+    # As one matrix [W | b], a layer costs SOAP half the calls, and its bias is preconditioned too.
+    pairs = zip(list(first)[::2], list(first)[1::2], strict=True)
+    layers = {W: tensor(np.column_stack([first[W], first[b]])).requires_grad_() for W, b in pairs}
+
+    def weights() -> Tensors:
+        parts = ((layer[:, :-1], layer[:, -1]) for layer in layers.values())
+        return dict(zip(first, itertools.chain(*parts), strict=True))
+
+    optimiser = SOAP(list(layers.values()), betas=(0.95, 0.95), weight_decay=0.0)
     curve: list[tuple[int, float]] = []
-    total, state = settings.steps, {**weights, **keep, "optimiser": optimiser, "curve": curve}
+    total, state = settings.steps, {**layers, **keep, "optimiser": optimiser, "curve": curve}
     for step in session.steps(doing, total, state):
         rising = (step + 1) / min(_WARM_UP, total / 10)
         optimiser.param_groups[0]["lr"] = settings.rate * min(1, rising) * (1 - step / total)
-        loss = loss_of(weights, step)
+        loss = loss_of(weights(), step)
         if not math.isfinite(loss.item()):
             raise SimulationError(
                 f"Training diverged at step {step}. Lower 'rate', or narrow the 'box'."
             )
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(weights.values(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(layers.values(), 1.0, foreach=True)
         optimiser.step()
         if step % max(1, total // _CURVE_POINTS) == 0:
             curve.append((step, loss.item()))
             session.status = f"loss {loss.item():.1e}"
-    return {name: w.detach().double().numpy() for name, w in weights.items()}, np.array(curve)
+    return {name: w.detach().double().numpy() for name, w in weights().items()}, np.array(curve)

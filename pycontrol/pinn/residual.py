@@ -21,7 +21,7 @@ from plantloop.dynamics.point import Array
 _THETA = 0.25
 # A controller meets states that the plant has come to by itself, and inputs well within their
 # bounds. This share of the points is of that kind; the others are spread evenly over the box.
-_LIKELY = 0.35
+_LIKELY = 0.5
 # An FMU is slow to ask. Its tangent planes at a pool of points stand in for it for some steps.
 _POOL_BATCHES = 4
 _STEPS_A_POOL = 100
@@ -91,9 +91,11 @@ class Residual:
     def _renew(self, weights: Tensors, count: int) -> tuple[torch.Tensor, torch.Tensor]:
         rng, likely = self.rng, int(_LIKELY * count)
         x0, u = (box.inward(box.draw(count, rng)) for box in (self.states, self.task.inputs))
-        u[:likely] *= rng.random((likely, 1))
+        u[: count * 3 // 4] *= rng.random((count * 3 // 4, u.shape[1]))
         if self.kept:
-            x0[:likely] = self.kept["x"].numpy()[rng.integers(count, size=likely)].clip(-1, 1)
+            rows, change = rng.integers(count, size=likely), rng.random((likely, 1)) ** 3
+            x0[:likely] = self.kept["x"].numpy()[rows].clip(-1, 1)
+            u[:likely] = self.kept["u"].numpy()[rows] * (1 - change) + u[:likely] * change
         self.kept.update(self.motion.points(rng.random((count, 1)), x0, u))
         x, rate = self.motion(weights, self.kept)
         self.kept.update(self._tangents(x.detach(), self.task.inputs.outward(u)))
