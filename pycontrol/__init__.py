@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from plantloop.control.sac.recipe import SAC
     from plantloop.control.sources import RandomSteps, Sine, Step
     from plantloop.control.training.trainer import train
+    from plantloop.control.trajectory.optimal import optimal_trajectory
+    from plantloop.control.trajectory.recipe import Trajectory
 
 __all__ = [
     "LQG",
@@ -37,10 +39,12 @@ __all__ = [
     "RateLimit",
     "Sine",
     "Step",
+    "Trajectory",
     "VectorEnv",
     "VirtualSensor",
     "calibrate_model",
     "calibrate_table",
+    "optimal_trajectory",
     "train",
 ]
 
@@ -58,6 +62,8 @@ _MODULES = {
     "calibrate_model": "calibration.model",
     "calibrate_table": "calibration.table",
     "train": "training.trainer",
+    "Trajectory": "trajectory.recipe",
+    "optimal_trajectory": "trajectory.optimal",
     **dict.fromkeys(("Expression", "Filter", "Lookup", "RateLimit"), "elements"),
     **dict.fromkeys(("RandomSteps", "Sine", "Step"), "sources"),
 }

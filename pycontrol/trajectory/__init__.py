@@ -1,0 +1,1 @@
+"""Open-loop optimal control: `plantloop.control.optimal_trajectory` and `use = "trajectory"`."""
