@@ -13,7 +13,7 @@ from plantloop.parameter_sets import parameters_of
 from plantloop.recipe import Recipe
 from plantloop.scenario import Scenario
 
-_FILE_KEYS = ("model", "table", "python", "parameter_set")
+_FILE_KEYS = ("model", "table", "python", "parameter_set", "fitted")
 
 
 def value_of(text: str) -> Any:

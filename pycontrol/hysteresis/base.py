@@ -102,3 +102,8 @@ class BaseModel(ABC):
     def values(self, places: Floats) -> Floats:
         """Map places between 0 and 1 to parameter values, along the last axis."""
         return np.stack([p.value(places[..., j]) for j, p in enumerate(self.parameters)], axis=-1)
+
+    def middle(self) -> Floats:
+        """Return places that suit no test in particular: mid-range, with a ductility near 7."""
+        places = [p.place(0.15) if p.scale == "displacement" else 0.5 for p in self.parameters]
+        return np.clip(places, 0, 1)
