@@ -8,11 +8,13 @@ import numpy as np
 
 from plantloop.blocks.block import Symbol
 from plantloop.control.equilibrium import design_point
-from plantloop.control.neuro.folding import Constants
+from plantloop.control.neuro.folding import Constants, Fold, highest
+from plantloop.control.neuro.lanes import LANES
 from plantloop.control.objective import Array, Objective
 from plantloop.fmu.errors import InputError
 
 MARGINAL = 1 + 1e-7  # the largest size of a pole that does not count as unstable
+_CHUNK = 4096  # steps
 
 
 class Emulator:
@@ -25,6 +27,7 @@ class Emulator:
         self.plant, self.period = objective.plant, period
         self._whole = design_point(objective, {}, period)[0].model
         self._inputs = [*objective.actuated, *exciting]
+        self._signals = objective.variables.elements
         self.linear = self._whole.select(inputs=self._inputs)
         self.size, self.actuated = len(self.linear.A), len(objective.actuated)
         self.u0, self.d0 = np.split(self.linear.point.u, [self.actuated])
@@ -76,18 +79,26 @@ class Emulator:
         everything = plant.states.elements + plant.outputs.elements
         return values[[everything.index(name) for name in names]] - chosen.point.y
 
-    def uncontrolled(self, record: Array, names: Sequence[str]) -> tuple[Array, Array]:
-        """Return z and the named signals after each step of a record, a row for each."""
-        constant = Constants()
-        z, d = casadi.SX.sym("z", self.size), casadi.SX.sym("d", record.shape[1])
+    def uncontrolled(self, record: Array) -> tuple[Array, dict[str, float]]:
+        """Return z after each step of a record, a row for each, and the peak of every signal."""
+        states, carry = np.empty((len(record), self.size)), np.zeros((1, LANES))
+        for at in range(0, len(record), _CHUNK):
+            samples = record[at : at + _CHUNK]
+            trail = np.empty((len(samples), self.size, LANES))
+            carry = self._coasting(carry, samples, trail)
+            states[at : at + _CHUNK] = trail[..., 0]
+        return states, dict(zip(self._signals, carry[self.size :, 0].tolist(), strict=True))
+
+    @cached_property
+    def _coasting(self) -> Fold:
+        constant, peaks = Constants(), casadi.SX.sym("peaks", len(self._signals))
+        z, d = casadi.SX.sym("z", self.size), casadi.SX.sym("d", len(self.d0))
         v = casadi.vertcat(np.zeros(self.actuated), d)
         after = self.step(z, v, constant)
-        results = casadi.vertcat(after, self.read(names, after, v, constant))
-        if not self.nonlinear:
-            results = casadi.substitute(results, constant.symbol, casadi.SX(constant.values))
-        step = casadi.Function("step", [z, d], [results[: self.size], results[self.size :]])
-        states, signals = step.mapaccum(len(record))(np.zeros(self.size), record.T)
-        return states.full().T, signals.full().T
+        higher = highest(peaks, casadi.fabs(self.read(self._signals, after, v, constant)), after)
+        return Fold(
+            casadi.vertcat(z, peaks), d, constant, casadi.vertcat(after, higher), writes=after
+        )
 
     @cached_property
     def _exact_step(self) -> casadi.Function:

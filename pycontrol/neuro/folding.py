@@ -1,19 +1,18 @@
-"""A step compiled to C and repeated over the samples of a record, for many starts at once."""
+"""A step repeated over the samples of a record, for many starts at once."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import casadi
 import numpy as np
 from numpy.typing import ArrayLike
 
 from plantloop.blocks.block import Symbol
+from plantloop.control.neuro.lanes import LANES, compile_loop
 from plantloop.control.objective import Array
-from plantloop.fmu.compiler import PLATFORM, compile_library, library_suffix
-from plantloop.fmu.storage import cached, digest
+from plantloop.studies.local import cores
 
-_CHUNK = 40  # steps in one call of compiled code
+_NOTHING = casadi.SX(0, 1)
 
 
 class Constants:
@@ -41,61 +40,57 @@ class Constants:
 
 
 class Fold:
-    """Repeats (carry, sample, fixed) → (next carry, trace), given as SX expressions."""
+    """Repeats carry ← after(carry, sample), given as SX expressions, for a group of starts.
+
+    A start may also have a trail, with values of its own for each step: `reads` is a symbol for
+    them, and `writes` takes their place.
+    """
 
     def __init__(
-        self, carry: Symbol, sample: Symbol, fixed: Symbol, after: Symbol, trace: Symbol = None
+        self,
+        carry: Symbol,
+        sample: Symbol,
+        constants: Constants,
+        after: Symbol,
+        *,
+        reads: Symbol = _NOTHING,
+        writes: Symbol = _NOTHING,
     ) -> None:
-        results = [casadi.densify(after), casadi.SX(0, 1) if trace is None else trace]
-        step = casadi.Function("step", [carry, sample, fixed], results)
-        first = casadi.MX.sym("carry", carry.shape[0])
-        samples = casadi.MX.sym("samples", sample.shape[0], _CHUNK)
-        given = casadi.MX.sym("fixed", fixed.shape[0])
-        outputs = _repeat(step, first, casadi.horzsplit(samples), given)
-        chunk = casadi.Function("block", [first, samples, given], list(outputs))
-        key = digest(casadi.__version__, PLATFORM, chunk.serialize()) + library_suffix()
-        self._chunk = casadi.external("block", str(cached("folds", key, _builder(chunk))))
+        results = [casadi.densify(after), casadi.densify(writes)]
+        arguments = [carry, reads, sample, constants.symbol]
+        self._loop = compile_loop(casadi.Function("step", arguments, results, {"cse": True}))
+        self._constants, self._size = constants.values, carry.numel()
 
-    def __call__(self, carry: Symbol, samples: Symbol, fixed: Symbol) -> tuple[Symbol, Symbol]:
-        """Return the last carry and all traces, as MX. `samples` come from `padded`."""
-        chunks = casadi.horzsplit(casadi.MX(samples), _CHUNK)
-        return _repeat(self._chunk, carry, chunks, fixed)
+    def __call__(self, first: Array, samples: Array, trail: Array | None = None) -> Array:
+        """Return the last carry. It begins with the rows `first`, and zeros below them.
 
-
-def padded(record: Array) -> Array:
-    """Return a column for each sample, in whole chunks. A last row is 1 while the record lasts."""
-    columns = np.vstack([record.T, np.ones(len(record))])
-    return np.pad(columns, ((0, 0), (0, -len(record) % _CHUNK)))
+        `first` has a column for each start of a group, `samples` a row for each step, and `trail`
+        is indexed by step, value and start. The steps of both may be reversed views.
+        """
+        carry = np.zeros((self._size, LANES))
+        carry[: len(first)] = first
+        trail = carry if trail is None else trail
+        assert len(samples) and samples[0].flags.c_contiguous and trail[0].flags.c_contiguous
+        addresses = (array.ctypes.data for array in (carry, trail, samples, self._constants))
+        self._loop(*addresses, len(samples), trail.strides[0], samples.strides[0])
+        return carry
 
 
-def for_each_column(weights: Symbol, result: Symbol) -> Callable[[Array], Array]:
-    """Return a function that evaluates `result` for each column of weights, on all cores."""
-    one, maps = casadi.Function("one", [weights], [result]), {}
-
-    def evaluate(columns: Array) -> Array:
-        count = columns.shape[1]
-        if count not in maps:
-            maps[count] = one.map(count, "thread", min(count, os.cpu_count() or 1))
-        return np.asarray(maps[count](columns).full())
-
-    return evaluate
+def highest(peaks: Symbol, sizes: Symbol, state: Symbol) -> Symbol:
+    """Return the new peaks. They turn infinite with the state, since `fmax` passes over NaN."""
+    broken = casadi.logic_not(casadi.sum1(sizes) + casadi.sumsqr(state) < np.inf)
+    return casadi.fmax(peaks, sizes) + casadi.if_else(broken, np.inf, 0)
 
 
-def _repeat(
-    function: casadi.Function, carry: Symbol, parts: list[Symbol], fixed: Symbol
-) -> tuple[Symbol, Symbol]:
-    traces = []
-    for part in parts:
-        carry, trace = function(carry, part, fixed)
-        traces.append(trace)
-    return carry, casadi.horzcat(*traces)
-
-
-def _builder(function: casadi.Function) -> Callable[[Path], None]:
-    def build(library: Path) -> None:
-        generator, source = casadi.CodeGenerator("fold"), library.with_suffix(".c")
-        generator.add(function)
-        source.write_text(generator.dump(), encoding="utf-8")
-        compile_library([source], library)
-
-    return build
+def by_groups(function: Callable[[Array], Array], columns: Array) -> Array:
+    """Apply a function to the columns, a group at a time and on all cores."""
+    count = columns.shape[1]
+    filled = np.pad(columns, ((0, 0), (0, -count % LANES)), "edge")
+    groups = np.hsplit(filled, filled.shape[1] // LANES)
+    share = -(-len(groups) // cores())
+    with ThreadPoolExecutor() as threads:
+        parts = threads.map(
+            lambda at: np.hstack([function(group) for group in groups[at : at + share]]),
+            range(0, len(groups), share),
+        )
+        return np.hstack(list(parts))[:, :count]

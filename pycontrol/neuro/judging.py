@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantloop.control.neuro.emulator import MARGINAL
-from plantloop.control.neuro.folding import Fold, for_each_column, padded
+from plantloop.control.neuro.folding import Fold, by_groups, highest
 from plantloop.control.neuro.loop import Loop
 from plantloop.control.neuro.problem import Record
 from plantloop.control.objective import Array
@@ -80,14 +80,11 @@ def judge(loop: Loop, starts: Array) -> Verdict:
     """Run every start with its weights frozen. Each hurdle is tried only after the one before."""
     problem, count = loop.problem, starts.shape[1]
     peaks = casadi.SX.sym("peaks", loop.judged.numel())
-    # fmax would pass over a NaN.
-    higher = casadi.fmax(peaks, loop.live * loop.judged)
-    higher += casadi.if_else(casadi.sumsqr(loop.after) < np.inf, 0, np.inf)
     fold = Fold(
-        casadi.vertcat(peaks, loop.state),
+        casadi.vertcat(loop.w, peaks, loop.state),
         loop.sample,
-        casadi.vertcat(loop.w, loop.constant.symbol),
-        casadi.vertcat(higher, loop.after),
+        loop.constant,
+        casadi.vertcat(loop.w, highest(peaks, loop.judged, loop.after), loop.after),
     )
     verdict = Verdict(
         _ratios(loop, fold, problem.training, starts),
@@ -105,15 +102,16 @@ def judge(loop: Loop, starts: Array) -> Verdict:
 
 
 def _ratios(loop: Loop, fold: Fold, records: Sequence[Record], starts: Array) -> Array:
-    w, size = casadi.MX.sym("w", loop.w.numel()), loop.judged.numel()
-    fixed, rest = casadi.vertcat(w, loop.constant.values), np.zeros(size + loop.state.numel())
-    ratios = []
-    for record in records:
-        groups = loop.problem.judged.values()
-        uncontrolled = [max(record.peaks[name] for name in names) for names in groups]
-        peaks = fold(rest, padded(record.excitation), fixed)[0][:size]
-        ratios.append(peaks / np.append(uncontrolled, 1))
-    return for_each_column(w, casadi.vertcat(*ratios))(starts).reshape(len(records), size, -1)
+    size, groups = loop.judged.numel(), loop.problem.judged.values()
+
+    def peaks(w: Array) -> Array:
+        return np.vstack([fold(w, record.excitation)[len(w) :][:size] for record in records])
+
+    uncontrolled = [
+        [*(max(record.peaks[name] for name in names) for names in groups), 1] for record in records
+    ]
+    controlled = by_groups(peaks, starts).reshape(len(records), size, -1)
+    return np.asarray(controlled / np.array(uncontrolled)[..., None])
 
 
 def _resting(loop: Loop) -> casadi.Function:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import casadi
 import numpy as np
 
-from plantloop.control.neuro.folding import Fold, for_each_column, padded
+from plantloop.control.neuro.folding import Fold, by_groups
+from plantloop.control.neuro.lanes import LANES
 from plantloop.control.neuro.loop import Loop
 from plantloop.control.objective import Array
 from plantloop.control.training.session import Session
@@ -16,26 +17,23 @@ _DECAYS = (0.9, 0.999)  # Adam's
 
 def one_step(loop: Loop, starts: Array, session: Session, doing: str) -> Array:
     """After every sample, w ← w − rate ∂J/∂w. Returns the mean cost by epoch and start."""
-    keys, constants, size = loop.problem.keys, loop.constant, loop.w.numel()
-    total, rate = casadi.SX.sym("total"), casadi.SX.sym("rate")
+    keys, total = loop.problem.keys, casadi.SX.sym("total")
+    descended = loop.w - loop.constant(keys.learning_rate) * loop.slope
     fold = Fold(
         casadi.vertcat(loop.w, total, loop.state),
         loop.sample,
-        casadi.vertcat(rate, constants.symbol),
-        casadi.vertcat(
-            loop.w - rate * loop.live * loop.slope, total + loop.live * loop.cost, loop.after
-        ),
+        loop.constant,
+        casadi.vertcat(descended, total + loop.cost, loop.after),
     )
-    w, fixed = casadi.MX.sym("w", size), np.append(keys.learning_rate, constants.values)
-    carry = casadi.vertcat(w, 0)
-    for record in loop.problem.training:  # each from rest
-        first = casadi.vertcat(carry, np.zeros(loop.state.numel()))
-        carry = fold(first, padded(record.excitation), fixed)[0][: size + 1]
-    epoch = for_each_column(w, carry)
+
+    def epoch(carry: Array) -> Array:
+        for record in loop.problem.training:  # each from rest
+            carry = fold(carry, record.excitation)[: len(starts) + 1]
+        return carry
 
     costs = np.zeros((keys.epoch_count, starts.shape[1]))
     for at in session.steps(doing, len(costs), {"weights": starts, "costs": costs}):
-        result = epoch(starts)
+        result = by_groups(epoch, starts)
         starts[:], costs[at] = result[:-1], result[-1] / _samples(loop)
     return costs
 
@@ -61,27 +59,34 @@ def whole_run(loop: Loop, starts: Array, session: Session, doing: str) -> Array:
 def mean_cost_and_gradient(loop: Loop) -> Callable[[Array], Array]:
     """Back-propagate through time. The result has the cost in its first row, then the gradient."""
     size, states = loop.w.numel(), loop.state.numel()
-    given = casadi.vertcat(loop.w, loop.constant.symbol)
-    forward = Fold(loop.state, loop.sample, given, loop.after, trace=loop.state)
+    forward = Fold(
+        casadi.vertcat(loop.w, loop.state),
+        loop.sample,
+        loop.constant,
+        casadi.vertcat(loop.w, loop.after),
+        writes=loop.state,
+    )
     sums, adjoint = casadi.SX.sym("sums", size + 1), casadi.SX.sym("adjoint", states)
-    cost = loop.live * loop.cost
     slopes = casadi.gradient(
-        cost + casadi.dot(adjoint, loop.after), casadi.vertcat(loop.w, loop.state)
+        loop.cost + casadi.dot(adjoint, loop.after), casadi.vertcat(loop.w, loop.state)
     )
     backward = Fold(
-        casadi.vertcat(sums, adjoint),
-        casadi.vertcat(loop.state, loop.sample),
-        given,
-        casadi.vertcat(sums + casadi.vertcat(cost, slopes[:size]), slopes[size:]),
+        casadi.vertcat(loop.w, sums, adjoint),
+        loop.sample,
+        loop.constant,
+        casadi.vertcat(loop.w, sums + casadi.vertcat(loop.cost, slopes[:size]), slopes[size:]),
+        reads=loop.state,
     )
-    w, total = casadi.MX.sym("w", size), casadi.MX.zeros(size + 1)
-    fixed = casadi.vertcat(w, loop.constant.values)
-    for record in loop.problem.training:
-        samples = padded(record.excitation)
-        history = casadi.vertcat(forward(np.zeros(states), samples, fixed)[1], samples)
-        last = casadi.vertcat(total, np.zeros(states))
-        total = backward(last, history[:, ::-1], fixed)[0][: size + 1]
-    return for_each_column(w, total / _samples(loop))
+
+    def there_and_back(w: Array) -> Array:
+        carry = w
+        for record in loop.problem.training:
+            trail = np.empty((len(record.excitation), states, LANES))
+            forward(w, record.excitation, trail)
+            carry = backward(carry, record.excitation[::-1], trail[::-1])[: 2 * size + 1]
+        return carry[size:] / _samples(loop)
+
+    return lambda starts: by_groups(there_and_back, starts)
 
 
 def _samples(loop: Loop) -> int:

@@ -20,7 +20,7 @@ class Loop:
     Attributes
     ----------
     w, state, sample : symbols
-        The learned weights; the loop's state, zero at rest; the excitation, then 1 while it lasts.
+        The learned weights; the loop's state, zero at rest; the excitation.
     after, u : expressions
         The next state, and the deviation of the actuated inputs.
     cost : expression
@@ -37,7 +37,8 @@ class Loop:
         self.fixed = problem.fixed_weights(measured)
         hidden, inputs = problem.keys.hidden, len(self.fixed["net_in_scale"])
         self._shapes = [(hidden, inputs), (emulator.actuated, hidden)]
-        self.w = casadi.SX.sym("w", sum(rows * (columns + 1) for rows, columns in self._shapes))
+        size = sum(rows * (columns + problem.biases) for rows, columns in self._shapes)
+        self.w = casadi.SX.sym("w", size)
         weights = {name: constant(values) for name, values in self.fixed.items()}
         weights |= dict(zip(self._names, self._split(self.w), strict=True))
 
@@ -45,8 +46,7 @@ class Loop:
         held = casadi.SX.sym("held", len(emulator.linear.point.u))
         memory = casadi.SX.sym("memory", state_size(self.fixed))
         self.state = casadi.vertcat(z, held, memory)
-        self.sample = casadi.SX.sym("sample", len(emulator.d0) + 1)
-        d, self.live = self.sample[:-1], self.sample[-1]
+        self.sample = d = casadi.SX.sym("d", len(emulator.d0))
 
         # Dense rows let all sets of sensors share their code.
         sparse = not problem.keys.search
@@ -88,8 +88,9 @@ class Loop:
     def _split(self, w: Symbol) -> list[Symbol]:
         parts, at = [], 0
         for rows, columns in self._shapes:
-            layer = casadi.reshape(w[at : at + rows * (columns + 1)], rows, columns + 1)
-            parts += [layer[:, :-1], layer[:, -1]]
+            width = columns + self.problem.biases
+            layer = casadi.reshape(w[at : at + rows * width], rows, width)
+            parts += [layer[:, :columns], layer[:, -1] * self.problem.biases]
             at += layer.numel()
         return parts
 

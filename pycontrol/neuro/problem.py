@@ -57,17 +57,20 @@ class Problem:
             raise InputError("The excitation is zero throughout. Lengthen 'window', or change it.")
         low, high = objective.input_bounds.T
         self.middle, self.reach = (high + low) / 2, (high - low) / 2
+        # Without biases the law is odd: at rest it gives the middle of the bounds, and no more.
+        centred = np.allclose((emulator.u0 - self.middle) / self.reach, 0, atol=1e-6)
+        self.biases = not centred if keys.biases is None else keys.biases
         self.aims = self._aims()
 
     def _responding(self, excitation: Array) -> Record:
-        names = self.objective.variables.elements
-        states, signals = self.emulator.uncontrolled(excitation, names)
-        if not np.isfinite(signals).all():
+        excitation = np.ascontiguousarray(excitation)
+        states, peaks = self.emulator.uncontrolled(excitation)
+        if not np.isfinite(list(peaks.values())).all():
             raise SimulationError(
                 f"Without control, {self.objective.component} leaves the range of its equations "
                 "under one of the records. Name weaker ones in 'validate_on'."
             )
-        return Record(excitation, states, dict(zip(names, np.abs(signals).max(0), strict=True)))
+        return Record(excitation, states, peaks)
 
     def peaks(self, names: Sequence[str]) -> Array:
         """Return the largest deviations without control, over the training records."""

@@ -37,7 +37,7 @@ Records = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_as_tables)]
 _USUAL = {"one-step": (100, 0.3), "whole-run": (200, 0.03)}  # epochs and rate
 _TRAINING_KEYS = (
     *("Q", "R", "mode_weights", "noise", "method", "starts", "epoch_count", "learning_rate"),
-    *("window", "judge", "aim"),
+    *("biases", "window", "judge", "aim"),
 )
 
 
@@ -62,6 +62,9 @@ class Neuro(Regulator, Trainable):
         Sets of signals to try as `measure`. The best runs, or the one numbered `pick`.
     feedforward
         Whether p also holds d.
+    biases
+        Whether b1 and b2 are learned, or zero. By default they are zero if the bounds are centred
+        on the operating point, so that a plant at rest is left alone.
     noise
         What the filter assumes, as a share of each sensor's peak.
     Q, mode_weights
@@ -93,6 +96,7 @@ class Neuro(Regulator, Trainable):
     search: Annotated[tuple[NameList, ...], Field(max_length=10_000)] = ()
     pick: Annotated[int, Field(ge=1)] | None = None
     feedforward: StrictBool = True
+    biases: StrictBool | None = None
     noise: Interval = 0.01
     mode_weights: tuple[Annotated[Number, Field(ge=0)], ...] = ()
     method: Literal["one-step", "whole-run"] = "one-step"
