@@ -117,7 +117,7 @@ def _plan(source: Path, copy: Path) -> list[str]:
     for index in sorted(range(len(sizes)), key=sizes.__getitem__):
         total += sizes[index]
         skip = sizes[index] > _LARGEST_OPTIMISED_FUNCTION or total > _MOST_OPTIMISED_IN_FILE
-        pragma = b'_Pragma("clang optimize %s")' % (b"off" if skip else b"on")
+        pragma = b'_Pragma("clang optimize %s")\n' % (b"off" if skip else b"on")
         functions[index] = pragma + functions[index]
     copy.write_bytes(_END_OF_FUNCTION.join(functions))
     return ["-O2", f"-I{source.parent}", "-c", str(copy)]
