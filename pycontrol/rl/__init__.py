@@ -1,0 +1,1 @@
+"""A scenario as a task for reinforcement learning, and as Gymnasium environments."""
