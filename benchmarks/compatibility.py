@@ -38,7 +38,10 @@ def beside(fmu, suffix):
 def agrees(ours, theirs):
     """Whether the numeric signals that both have are close at nearly all of our rows."""
     theirs = theirs[~theirs.index.duplicated(keep="last")]
-    for name in ours.select_dtypes(["number", "bool"]).columns.intersection(theirs.columns):
+    shared = ours.select_dtypes(["number", "bool"]).columns.intersection(theirs.columns)
+    if shared.empty and not theirs.columns.empty:
+        return False
+    for name in shared:
         expected = np.interp(ours.index, theirs.index, theirs[name].to_numpy(float))
         scale = np.ptp(expected) or np.abs(expected).max() or 1.0
         close = np.abs(ours[name].to_numpy(float) - expected) <= TOLERANCE * scale + ROUNDING
