@@ -18,6 +18,8 @@ from plantloop.blocks.block import Block, Symbol, Weights
 from plantloop.fmu.errors import InputError, PlantloopError, suggestion
 from plantloop.signals import Signal
 
+_MOST_PAIRS = 10_000
+
 # What CasADi's errors mean to the author of a block.
 _ADVICE = {
     "truth value": "Python's if, and, or, min and max cannot look at a symbol. "
@@ -160,10 +162,18 @@ def _feedthrough(function: casadi.Function, repeats: bool) -> NDArray[np.bool_]:
     pattern = np.zeros((function.numel_out(0), function.numel_in(1)), dtype=bool)
     if repeats:
         return ~pattern  # an input may reach an output through the state, within the instant
+    if any(map(_too_large_to_follow, function.find_functions())):
+        return ~pattern
     if pattern.size:
         rows, columns = function.jac_sparsity(0, 1).get_triplet()
         pattern[rows, columns] = True
     return pattern
+
+
+def _too_large_to_follow(part: casadi.Function) -> bool:
+    """CasADi cannot see into a branch or a callback, so it lists every pair of input and output."""
+    opaque = part.class_name() in ("Switch", "CallbackInternal")
+    return bool(opaque and part.nnz_in() * part.nnz_out() > _MOST_PAIRS)
 
 
 def _explain(block: Block, error: Exception) -> str:

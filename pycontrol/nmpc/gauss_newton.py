@@ -14,7 +14,7 @@ import numpy as np
 from plantloop.blocks.block import Symbol
 from plantloop.control.nmpc.problem import Outcome, Plan, Problem
 from plantloop.control.nmpc.subproblem import Subproblem
-from plantloop.control.nmpc.symbols import finite, function, largest, repeat, scalar, when
+from plantloop.control.nmpc.symbols import finite, function, largest, repeat, scalar, scan, when
 from plantloop.control.parts import saturate
 
 _MOST_TRIALS = 12
@@ -84,15 +84,16 @@ class GaussNewton:
 
     def _rollout(self, X: Symbol, U: Symbol, K: Symbol, *task: Symbol) -> _Iterate:
         start, data, c, w = task
-        v, m, d, *rest = self.problem.sizes
-        period = function("period", self._period, v, m, d, d, *rest)
-        columns, state, found = casadi.horzsplit(data), start, []
-        for k, planned in enumerate(zip(*map(casadi.horzsplit, (X, U, K)), strict=False)):
-            u = self._input(state, *planned, c)
-            found.append([u, *period(state, u, columns[k], columns[k + 1], c, w)])
-            state = found[-1][1]
-        U, X, locals_, costs, paid = (casadi.horzcat(*each) for each in zip(*found, strict=True))
-        last, cost = self._sub.last(state, columns[-1], c, w)
+
+        def period(v: Symbol, aim: Symbol, u: Symbol, K: Symbol, *given: Symbol) -> list[Symbol]:
+            u = self._input(v, aim, u, K, given[2])
+            following, *expansion = self._period(v, u, *given)
+            return [following, following, u, *expansion]
+
+        rows = [X[:, :-1], U, K, data[:, :-1], data[:, 1:]]
+        body = function("period", period, start, *(row.size1() for row in rows), c, w)
+        end, X, U, locals_, costs, paid = scan(body, start, rows, c, w)
+        last, cost = self._sub.last(end, data[:, -1], c, w)
         cost += casadi.sum2(costs) + casadi.if_else(finite(locals_), 0, math.nan)
         return _Iterate(casadi.horzcat(start, X), U, K, locals_, last, cost, casadi.sum2(paid))
 

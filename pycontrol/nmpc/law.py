@@ -15,7 +15,7 @@ from plantloop.control.nmpc.forecast import Forecast
 from plantloop.control.nmpc.model import picking
 from plantloop.control.nmpc.prediction import Array
 from plantloop.control.nmpc.problem import Outcome, Plan, Problem
-from plantloop.control.nmpc.symbols import Packing, finite, scalar
+from plantloop.control.nmpc.symbols import Packing, each_column, finite, scalar
 from plantloop.control.nmpc.targets import Targets
 from plantloop.control.parts import saturate
 from plantloop.signals import Signal
@@ -144,9 +144,10 @@ class Law:
         moving = casadi.vertcat(settings[1 : problem.model.setting_ends[2], :], r)
         moves = slopes @ (moving - casadi.repmat(moving[:, -1], 1, count))
         points = casadi.repmat(memory["target"], 1, count) + moves
-        aim = scalar("aim", self._aim, points.size1(), settings.size1(), r.size1(), c, w)
-        columns = zip(*map(casadi.horzsplit, (points, settings, r)), strict=True)
-        return casadi.horzcat(*(aim(*column, c, w) for column in columns))
+        rows = [points, settings, r]
+        return each_column(
+            scalar("aim", self._aim, *(row.size1() for row in rows), c, w), rows, c, w
+        )
 
     def _aim(self, point: Symbol, s: Symbol, r: Symbol, c: Symbol, w: Symbol) -> list[Symbol]:
         problem, model = self.problem, self.problem.model

@@ -12,7 +12,7 @@ import numpy as np
 
 from plantloop.blocks.block import Symbol
 from plantloop.control.nmpc.problem import Problem
-from plantloop.control.nmpc.symbols import Packing, function, repeat, scalar, solve, when
+from plantloop.control.nmpc.symbols import Packing, function, repeat, scalar, scan, solve, when
 
 _MOST_PASSES = 60
 _HARD = 1e8  # an input's ρ, in penalties
@@ -42,7 +42,7 @@ class Subproblem:
         self.last = scalar("last", self._last, v, d, c, w)
         size, matrix = self._patterns.size, np.empty((v, v + 1))
         self._back = scalar("back", self._backward, matrix, size, self._rows, self._rows)
-        self._forth = scalar("forth", self._forward, v, size, np.empty((m, v + 1)))
+        self._forth = scalar("forth", self._forward, v, size, m * (v + 1))
         self._each_row = np.empty((self._rows, problem.horizon))
         locals_ = np.empty((size, problem.horizon))
         self._sweep = function("sweep", self._recursion, locals_, matrix, *[self._each_row] * 2)
@@ -75,32 +75,21 @@ class Subproblem:
         H = casadi.triu2symm(casadi.triu(casadi.densify(H)))
         h = part["h"] + G.T @ y + F.T @ value[:, v]
         gains = -solve(H[v:, v:], casadi.horzcat(H[v:, :v], h[v:]))
-        return [casadi.densify(casadi.horzcat(H[:v, :v], h[:v]) + H[:v, v:] @ gains), gains]
+        earlier = casadi.horzcat(H[:v, :v], h[:v]) + H[:v, v:] @ gains
+        return [casadi.densify(earlier), casadi.vec(gains)]
 
     def _forward(self, dv: Symbol, local: Symbol, gains: Symbol) -> list[Symbol]:
+        gains = casadi.reshape(gains, -1, dv.numel() + 1)
         part, du = self._patterns.unpack(local), gains @ casadi.vertcat(dv, 1)
         both = casadi.vertcat(dv, du)
         change = casadi.dot(both, part["h"] + part["H"] @ both / 2)
-        return [
-            part["F"] @ both,
-            du,
-            casadi.vec(gains[:, :-1]),
-            part["g"] + part["G"] @ both,
-            change,
-        ]
+        following, rows = part["F"] @ both, part["g"] + part["G"] @ both
+        return [following, following, du, casadi.vec(gains[:, :-1]), rows, change]
 
     def _recursion(self, locals_: Symbol, last: Symbol, D: Symbol, y: Symbol) -> Step:
-        periods = list(zip(*map(casadi.horzsplit, (locals_, D, y)), strict=True))
-        value, gains = last, []
-        for period in reversed(periods):
-            value, gain = self._back(value, *period)
-            gains.append(gain)
-        dv = start = casadi.MX.zeros(last.size1())
-        found = []
-        for (local, *_), gain in zip(periods, reversed(gains), strict=True):
-            found.append(self._forth(dv, local, gain))
-            dv = found[-1][0]
-        X, U, K, rows, changes = (casadi.horzcat(*each) for each in zip(*found, strict=True))
+        _, gains = scan(self._back, last, [locals_, D, y], backward=True)
+        start = casadi.MX.zeros(last.size1())
+        dv, X, U, K, rows, changes = scan(self._forth, start, [locals_, gains])
         change = casadi.sum2(changes) + casadi.dot(dv, last @ casadi.vertcat(dv / 2, 1))
         return Step(casadi.horzcat(start, X), U, K, rows, change)
 

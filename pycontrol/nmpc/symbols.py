@@ -1,5 +1,6 @@
 """Functions, branches, loops and linear solves that CasADi can write as C."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ Body = Callable[..., Sequence[Symbol]]
 _MOST_SCALAR_OPERATIONS = 6_000
 _MOST_ROWS_ELIMINATED = 24
 _RADIX = 4
+_MOST_PIECES = 5
 
 
 def function(name: str, body: Body, *like: Any) -> casadi.Function:
@@ -50,7 +52,9 @@ def _operations(part: casadi.Function) -> float:
 def when(condition: Symbol, body: Body, values: Sequence[Symbol], *fixed: Symbol) -> list[Symbol]:
     """Return body(*values, *fixed) if `condition` holds, and `values` at no cost if not."""
     action = function("action", lambda *given: _dense(body(*given)), *values, *fixed)
-    return list(_optional(action, _skipping(action, len(values))).call([condition, *values, *fixed]))
+    return list(
+        _optional(action, _skipping(action, len(values))).call([condition, *values, *fixed])
+    )
 
 
 def repeat(
@@ -80,6 +84,47 @@ def repeat(
     rest = _optional(chained(body, later[1:]), skip)  # so that a single pass skips all at once
     *carried, again = body.call([*values, *fixed])
     return list(rest.call([again, *carried, *fixed])[:count])
+
+
+def scan(
+    body: casadi.Function,
+    carried: Symbol,
+    rows: Sequence[Symbol],
+    *fixed: Symbol,
+    backward: bool = False,
+) -> list[Symbol]:
+    """Run `carried, *found = body(carried, *columns, *fixed)` along the columns of `rows`.
+
+    Returns the last `carried`, and each of `found` side by side. Long rows are cut into equal
+    pieces that share a function, so the code grows as the logarithm of their length.
+    """
+
+    @functools.cache
+    def over(count: int) -> casadi.Function:
+        like = [casadi.Sparsity.dense(row.size1(), count) for row in rows]
+        return (
+            function(f"{body.name()}_{count}", run, carried, *like, *fixed) if count > 1 else body
+        )
+
+    def run(value: Symbol, *given: Symbol) -> list[Symbol]:
+        count, order = given[0].size2(), -1 if backward else 1
+        length = math.ceil(count / _MOST_PIECES)
+        cut = (
+            casadi.horzsplit(row, [*range(0, count, length), count]) for row in given[: len(rows)]
+        )
+        found = []
+        for piece in list(zip(*cut, strict=True))[::order]:
+            value, *results = over(piece[0].size2()).call([value, *piece, *given[len(rows) :]])
+            found.append(results)
+        return [value, *(casadi.horzcat(*each[::order]) for each in zip(*found, strict=True))]
+
+    return run(carried, *rows, *fixed)
+
+
+def each_column(body: casadi.Function, rows: Sequence[Symbol], *fixed: Symbol) -> Symbol:
+    """Return body(*columns, *fixed) side by side. Unlike `map`, this does not copy `fixed`."""
+    passing = function("each", lambda kept, *given: [kept, body(*given)], 0, *body.mx_in())
+    return scan(passing, casadi.MX(0, 1), rows, *fixed)[1]
 
 
 def _skipping(action: casadi.Function, count: int) -> casadi.Function:
