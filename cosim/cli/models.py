@@ -63,7 +63,10 @@ def inspect(
     libraries: options.Libraries = None,
     compiler: options.Compiler = None,
 ) -> None:
-    """Show the variables and abilities of a model, or of a scenario's models."""
+    """Show a model's variables and abilities.
+
+    For a scenario, those of each of its models.
+    """
     from plantloop.components import ModelComponent
     from plantloop.model import open_component
     from plantloop.scenario_file import file_kind

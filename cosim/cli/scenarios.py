@@ -169,7 +169,7 @@ def export(
     swap: options.Swap = None,
     freeze: options.Freeze = None,
 ) -> None:
-    """Export a controller as an FMU, or the whole system as SSP."""
+    """Export a controller as an FMU, or a system as SSP."""
     from plantloop import exporting
 
     scenario = options.scenario_from(file, set, swap, freeze)

@@ -41,8 +41,10 @@ def example(
             shutil.copyfile(source, folder / source.name)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-    print(f"Copied {listing(sorted(source.name for source in sources))} to {folder}. Next:\n")
-    for command in [f"cd {shlex.quote(str(folder))}", *about[name].split("\n")[2:]]:
+    here, copied = folder.samefile("."), listing(sorted(source.name for source in sources))
+    print(f"Copied {copied} to {'this folder' if here else folder}. Next:\n")
+    going_there = [] if here else [f"cd {shlex.quote(str(folder))}"]
+    for command in [*going_there, *about[name].split("\n")[2:]]:
         print(f"    {command}")
 
 

@@ -197,7 +197,7 @@ def compare(
     inputs: options.Input = None,
     interface: options.Interface = None,
 ) -> None:
-    """Set controllers or plants side by side, or hold a run to a reference."""
+    """Set runs side by side, or hold one to a reference."""
     from plantloop.scenario_file import file_kind, load
     from plantloop.studies import comparing
 
@@ -306,7 +306,7 @@ def tune(
     send: _Send = None,
     timeout: options.Timeout = None,
 ) -> None:
-    """Find the settings at which a metric is least, within limits on others."""
+    """Find the settings that minimise a metric, within limits."""
     from plantloop.studies import tuning
     from plantloop.studies.cases import as_text
 
