@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,10 +61,14 @@ class Fit:
         ).rounded()
 
 
-def best_fit(
-    problem: Problem, simulate: Simulator, starts: Array, moving: Sequence[int]
-) -> tuple[Fit, list[Array]]:
-    """Return the best fit, with errors that suit it, and the z of those that are as good."""
+class Search(NamedTuple):
+    fit: Fit  # the peak of the posterior, with errors that suit it
+    best: Array  # z of the values to simulate with
+    rivals: list[Array]  # z of the other searches that ended as well
+
+
+def best_fit(problem: Problem, simulate: Simulator, starts: Array, moving: Sequence[int]) -> Search:
+    """Descend from each start by least squares, and choose the errors from the residuals."""
     settings, plain = problem.settings, []
     for series in problem.series:
         spread, time = float(series.values[: series.fitted].std()), series.time[: series.fitted]
@@ -80,7 +84,7 @@ def best_fit(
     pairs = list(zip(plain, best.residuals, strict=True))
     correlated = [replace(e, correlated=e.shows_correlation(r, settings.errors)) for e, r in pairs]
     if not any(errors.correlated for errors in correlated):
-        return best, _rivals(fits, best, plain)
+        return Search(best, best.z, _rivals(fits, best, plain))
     fewer = [e.as_fewer_rows(r) for e, r in zip(correlated, best.residuals, strict=True)]
     rivals = _rivals(fits, best, fewer)
     fit = _descend(replace(best, errors=correlated), simulate, moving)
@@ -89,8 +93,8 @@ def best_fit(
     sizes = zip(fit.residuals, best.residuals, strict=True)
     worse = any(np.linalg.norm(new) > _MOST_WORSE * np.linalg.norm(old) for new, old in sizes)
     if worse and settings.errors == "auto":
-        fit = _descend(replace(best, errors=fewer), simulate, moving)
-    return fit, rivals
+        return Search(_descend(replace(best, errors=fewer), simulate, moving), best.z, rivals)
+    return Search(fit, fit.z, rivals)
 
 
 def _cost(fit: Fit, errors: Sequence[Errors]) -> float:

@@ -37,7 +37,7 @@ _NINETY = 1.6449  # SDs to either side
 
 @dataclass(frozen=True, eq=False)
 class ModelCalibration(Calibration):
-    """What `calibrate_model` found. `best` is the posterior's peak, which `save` writes."""
+    """What `calibrate_model` found. `best` is the best fit, which `save` writes."""
 
     problem: Problem
     best: dict[str, float]
@@ -86,7 +86,8 @@ class ModelCalibration(Calibration):
             elif errors.weight < 1:
                 yield (
                     f"The errors of {series.signal} are autocorrelated, but an AR(1) fit follows "
-                    f"the log worse. So its {series.fitted:,} rows count as "
+                    "the log worse. So the best fit is that of least squares, and in the "
+                    f"posterior its {series.fitted:,} rows count as "
                     f"{errors.weight * series.fitted:,.0f} independent ones."
                 )
 
@@ -203,7 +204,8 @@ def _calibrate(
         candidates = ranked(problem, points, equations(points))
 
     progress("Finding the best fit", 0.25)
-    fit, rivals = best_fit(problem, equations or runs, candidates.points[: settings.starts], moving)
+    starts = candidates.points[: settings.starts]
+    fit, best, rivals = best_fit(problem, equations or runs, starts, moving)
     if equations:
         progress("Sampling the posterior", 0.5)
         density = equations.density(fit)
@@ -216,9 +218,9 @@ def _calibrate(
         title=f"{problem.scenario.title} on {Path(problem.log.label).name}",
         log=problem.log,
         posterior=checked.posterior,
-        predictions=list(_predictions(problem, checked, runs)),
+        predictions=list(_predictions(problem, best, checked, runs)),
         problem=problem,
-        best=problem.case(checked.peak),
+        best=problem.case(best),
         effects=sizes,
         method="gradients" if equations else "surrogate",
         why=why,
@@ -230,9 +232,9 @@ def _calibrate(
     )
 
 
-def _predictions(problem: Problem, checked: Checked, runs: Runs) -> Iterator[Prediction]:
+def _predictions(problem: Problem, z: Array, checked: Checked, runs: Runs) -> Iterator[Prediction]:
     """Simulate the best fit. Its interval adds the noise to the spread of the draws' runs."""
-    best = runs.whole(checked.peak[None])[0]
+    best = runs.whole(z[None])[0]
     if np.isnan(best).any():
         raise SimulationError(f"The model fails at the best fit: {runs.cause}")
     ends = np.cumsum([len(series.time) for series in problem.series])[:-1]
