@@ -28,7 +28,7 @@ class Verdict:
     validation: Array
     stable: NDArray[np.bool_]
     rest: Array  # the largest input of each start once all is still, as such a share
-    aims: Array  # for the training ratio of each judged signal
+    aims: Array  # for the training ratios, and the peak input
 
     @property
     def calming(self) -> NDArray[np.bool_]:
@@ -48,7 +48,7 @@ class Verdict:
     @property
     def meeting(self) -> NDArray[np.bool_]:
         """Whether a start succeeds, and meets the aims on every training record."""
-        met = (self.training[:, :-1] <= self.aims[:, None]).all(axis=(0, 1))
+        met = (self.training <= self.aims[:, None]).all(axis=(0, 1))
         return np.asarray(self.succeeded & met)
 
     @property

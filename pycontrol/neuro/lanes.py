@@ -13,6 +13,8 @@ from typing import Any
 import casadi
 import llvmlite.binding as llvm
 
+from plantloop.fmu.errors import InputError
+
 LANES = 8
 
 _V, _MASK = f"<{LANES} x double>", f"<{LANES} x i1>"
@@ -24,6 +26,10 @@ _ARITHMETIC = {"ADD": "fadd", "SUB": "fsub", "MUL": "fmul", "DIV": "fdiv", "NEG"
 _COMPARISONS = {"LT": "olt", "LE": "ole", "EQ": "oeq", "NE": "une"}
 _INTRINSICS = {"FMIN": "minnum", "FMAX": "maxnum"} | {
     name: name.lower() for name in ("FABS", "SQRT", "FLOOR", "CEIL", "COPYSIGN")
+}
+_FROM_C = {  # called for each lane
+    *("exp", "expm1", "log", "log1p", "pow", "hypot", "erf", "fmod", "remainder", "atan2"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"),
 }
 
 _LOOP = """
@@ -144,11 +150,13 @@ class _Code:
                 x = self._choose(x, "ogt", _filled(_FLAT), _filled(_FLAT), x)
                 x = self._choose(x, "olt", _filled(-_FLAT), _filled(-_FLAT), x)
                 return self.evaluate(_tanh(), lambda *_: x)[0, 0]
-        # All the rest have the names of C's mathematical functions.
+        function = name.lower().removeprefix("const")
+        if function not in _FROM_C:
+            raise InputError(f"Training cannot compute {function!r} in the plant's equations.")
         result = "poison"
         for lane in range(LANES):
             numbers = [self._add(f"extractelement {_V} {each}, i64 {lane}") for each in operands]
-            value = self._call(name.lower().removeprefix("const"), "double", numbers)
+            value = self._call(function, "double", numbers)
             result = self._add(f"insertelement {_V} {result}, double {value}, i64 {lane}")
         return result
 

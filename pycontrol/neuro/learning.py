@@ -18,7 +18,7 @@ _DECAYS = (0.9, 0.999)  # Adam's
 def one_step(loop: Loop, starts: Array, session: Session, doing: str) -> Array:
     """After every sample, w ← w − rate ∂J/∂w. Returns the mean cost by epoch and start."""
     keys, total = loop.problem.keys, casadi.SX.sym("total")
-    descended = loop.w - loop.constant(keys.learning_rate) * loop.slope
+    descended = loop.w - loop.constant(loop.problem.rate) * loop.slope
     fold = Fold(
         casadi.vertcat(loop.w, total, loop.state),
         loop.sample,
@@ -52,7 +52,7 @@ def whole_run(loop: Loop, starts: Array, session: Session, doing: str) -> Array:
             mean += (1 - _DECAYS[0]) * (slope - mean)
             square += (1 - _DECAYS[1]) * (slope**2 - square)
             first, second = (1 - decay ** (at + 1) for decay in _DECAYS)
-            starts -= keys.learning_rate * mean / first / (np.sqrt(square / second) + 1e-8)
+            starts -= loop.problem.rate * mean / first / (np.sqrt(square / second) + 1e-8)
     return costs
 
 

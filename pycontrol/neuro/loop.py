@@ -74,7 +74,7 @@ class Loop:
         else:
             e = constant(problem.cost.rows) @ z
         Q = constant(problem.cost.matrix, sparse=True)
-        R = constant(problem.objective.R / np.outer(problem.reach, problem.reach), sparse=True)
+        R = constant(problem.R / np.outer(problem.reach, problem.reach), sparse=True)
         H = constant(emulator.linear.B[:, : emulator.actuated])
         by_input = casadi.jtimes(e, u, Q @ e, True) + H.T @ casadi.jtimes(e, z, Q @ e, True) + R @ u
         cost = (casadi.dot(e, Q @ e) + casadi.dot(u, R @ u)) / 2

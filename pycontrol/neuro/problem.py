@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 _USUAL_MODES = 2
 _STILL = 1e-9  # of the largest peak among its kind
+_USUAL_GAIN = 3.0  # from e to o, of the law that minimises J[k]
+_USUAL_PACE = 0.004  # the one-step rate, times the curvature of J[k] in o
+_WHOLE_RUN_R, _WHOLE_RUN_RATE = 0.1, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +101,58 @@ class Problem:
             with blaming("'Q'"):
                 peaks = self.peaks(Q.names)
             return Cost(Q.matrix / np.outer(peaks, peaks), names=Q.names)
+        if keys.method == "whole-run" and not keys.mode_weights:
+            # This method finds whatever the cost overlooks, and spends it.
+            weights = {
+                name: 1 / (len(names) * self._largest_peak(names) ** 2)
+                for names in self.judged.values()
+                for name in names
+            }
+            return Cost(np.diag(list(weights.values())), names=list(weights))
         count = keys.modes or min(_USUAL_MODES, count_modes(self.emulator.linear.A))
-        weights = np.array(keys.mode_weights or [1.0] + [0.006 / 10**at for at in range(count - 1)])
+        shares = np.array(keys.mode_weights or [1.0] + [0.007 / 10**at for at in range(count - 1)])
         with blaming("'mode_weights'" if keys.mode_weights else "'modes'"):
-            modes = self.modes(len(weights))
-        return Cost(np.diag(weights[modes.owners]), modes.rows)
+            modes = self.modes(len(shares))
+        return Cost(np.diag(shares[modes.owners]), modes.rows)
+
+    def _largest_peak(self, names: Sequence[str]) -> float:
+        return max(record.peaks[name] for record in self.training for name in names)
+
+    @cached_property
+    def _sensitivity(self) -> Array:
+        """∂e[k+1]/∂o[k], with e in the units of `cost`."""
+        linear, actuated = self.emulator.linear, self.emulator.actuated
+        if self.cost.rows is None:
+            weighed = linear.select(outputs=self.cost.names)
+            slopes = weighed.C @ linear.B + weighed.D
+        else:
+            slopes = self.cost.rows @ linear.B
+        slopes = slopes[:, :actuated] * self.reach
+        if self.keys.method == "one-step" and not (self.cost.matrix @ slopes).any():
+            raise InputError(
+                f"{listing(self.objective.actuated)} cannot move what the cost weighs. "
+                "Change 'actuate' or 'Q'."
+            )
+        return np.asarray(slopes)
+
+    @cached_property
+    def R(self) -> Array:
+        """The weight of o. One step's effect shrinks with the period, and so does the usual R."""
+        if "R" in self.keys.model_fields_set:
+            return self.objective.R
+        if self.keys.method == "whole-run":
+            return _WHOLE_RUN_R * np.eye(len(self.reach))
+        Q = self.cost.matrix
+        peaks = 1.0 if self.cost.rows is not None else self.peaks(self.cost.names)
+        pull = np.linalg.norm(self._sensitivity.T @ Q * peaks, 2)
+        return float(pull) / _USUAL_GAIN * np.eye(len(self.reach))
+
+    @cached_property
+    def rate(self) -> float:
+        if self.keys.rate or self.keys.method == "whole-run":
+            return self.keys.rate or _WHOLE_RUN_RATE
+        curvature = self.R + self._sensitivity.T @ self.cost.matrix @ self._sensitivity
+        return _USUAL_PACE / float(np.linalg.norm(curvature, 2))
 
     @cached_property
     def judged(self) -> dict[str, list[str]]:
@@ -126,11 +176,12 @@ class Problem:
         return moved
 
     def _aims(self) -> Array:
-        """The training ratio that is wished for each judged signal."""
-        for name in self.keys.aim:
+        """The training ratio that is wished for each judged signal, and then for the effort."""
+        aims = self.keys.aim
+        for name in aims:
             if name not in self.judged:
                 raise InputError(f"'aim': {name!r} is not judged. {suggestion(name, self.judged)}")
-        return np.array([self.keys.aim.get(name, 1.0) for name in self.judged])
+        return np.array([*(aims.get(name, 1.0) for name in self.judged), self.keys.effort or 2.0])
 
     def fixed_weights(self, measured: Sequence[str]) -> dict[str, Array]:
         """Return the weights of `law` that are not learned, for one set of sensors."""

@@ -12,7 +12,7 @@ from plantloop.blocks.block import Symbol, Weights
 from plantloop.control.keys import NameList
 from plantloop.control.neuro.excitation import Excitation
 from plantloop.control.neuro.law import law, state_size
-from plantloop.control.objective import Objective, Regulator, Weight, distinct
+from plantloop.control.objective import Objective, Regulator, distinct
 from plantloop.control.parts import Parts
 from plantloop.control.training.purpose import Purpose
 from plantloop.control.training.recipe import Learned, Trainable
@@ -34,10 +34,10 @@ def _as_tables(given: Any) -> Any:
 
 Records = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_as_tables)]
 
-_USUAL = {"one-step": (100, 0.3), "whole-run": (200, 0.03)}  # epochs and rate
+_USUAL_EPOCHS = {"one-step": 100, "whole-run": 200}
 _TRAINING_KEYS = (
-    *("Q", "R", "mode_weights", "noise", "method", "starts", "epoch_count", "learning_rate"),
-    *("biases", "window", "judge", "aim"),
+    *("mode_weights", "noise", "method", "starts", "epoch_count", "rate"),
+    *("biases", "window", "judge", "aim", "effort"),
 )
 
 
@@ -69,7 +69,10 @@ class Neuro(Regulator, Trainable):
         What the filter assumes, as a share of each sensor's peak.
     Q, mode_weights
         e is the signals that `Q` weighs, or else the modal states, with a weight for each mode:
-        by default 1 for the slowest, 0.006 for the next, and a tenth of that for each further one.
+        by default 1 for the slowest, 0.007 for the next, and a tenth of that for each further one.
+        With neither, "whole-run" weighs all that is judged.
+    R
+        By default, "one-step" takes the R with which the best o is about 3 e, and "whole-run" 0.1.
     method
         "one-step" descends J[k] after each sample, through H = ∂x[k+1]/∂u[k]. "whole-run"
         descends Σ J through time.
@@ -82,15 +85,15 @@ class Neuro(Regulator, Trainable):
         keys of tables. By default, validation makes random records like the training ones.
     judge
         The signals or arrays whose peaks must fall; by default all outputs.
-    aim
-        Ratios of those peaks to the uncontrolled ones. Starts that reach them in training go first.
+    aim, effort
+        Wishes for the ratios of those peaks to the uncontrolled ones, and for the peak of |o|.
+        Starts that meet them in training go first.
 
     Examples
     --------
     >>> Neuro(design_on="plant", modes=2, bounds={"u": [-20, 20]}, window=8, period=0.01)
     """
 
-    R: Weight = 0.005
     modes: Annotated[int, Field(ge=1)] | None = None
     measure: NameList | None = None
     search: Annotated[tuple[NameList, ...], Field(max_length=10_000)] = ()
@@ -109,6 +112,7 @@ class Neuro(Regulator, Trainable):
     validate_on: Records = ()
     judge: NameList | None = None
     aim: dict[str, Interval] = Field(default_factory=dict)
+    effort: Annotated[Interval, Field(le=1)] | None = None
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -124,11 +128,7 @@ class Neuro(Regulator, Trainable):
 
     @property
     def epoch_count(self) -> int:
-        return self.epochs or _USUAL[self.method][0]
-
-    @property
-    def learning_rate(self) -> float:
-        return self.rate or _USUAL[self.method][1]
+        return self.epochs or _USUAL_EPOCHS[self.method]
 
     def purpose(self, context: Context) -> Purpose:
         excitation, sets = self._checked(context)
@@ -146,7 +146,7 @@ class Neuro(Regulator, Trainable):
             },
             training={
                 **{key: getattr(self, key) for key in _TRAINING_KEYS},
-                "cost": "signals" if "Q" in self.model_fields_set else "modes",
+                **{key: getattr(self, key) for key in "QR" if key in self.model_fields_set},
                 "records": excitation.fingerprint(self.train_on),
                 "validate_on": excitation.fingerprint(self.validate_on),
             },

@@ -117,9 +117,10 @@ def _figures(best: Trial, trials: Sequence[Trial]) -> dict[str, float | str]:
         figures[f"set {number}: {listing(trial.loop.measured)}"] = outcome
     if problem.keys.search:
         figures["kept set"] = trials.index(best) + 1
+    figures["R"], figures["rate"] = float(problem.R.max()), problem.rate
     figures["starts"] = problem.keys.starts
     figures["successful starts"] = int(verdict.succeeded.sum())
-    if problem.keys.aim:
+    if problem.keys.aim or problem.keys.effort:
         figures["of those, meeting the aims"] = int(verdict.meeting.sum())
     training, validation = (
         verdict.training[..., verdict.kept],
@@ -136,7 +137,7 @@ def _figures(best: Trial, trials: Sequence[Trial]) -> dict[str, float | str]:
 def _notes(best: Trial) -> tuple[str, ...]:
     verdict = best.verdict
     worst = verdict.validation[:, :-1, verdict.kept].max(axis=0)
-    missed = () if verdict.meeting.any() else ("No start meets 'aim'; the best of all is kept.",)
+    missed = () if verdict.meeting.any() else ("No start meets the aims; the best is kept.",)
     return missed + tuple(
         f"On one validation record, the peak of {name} is {ratio:.3g} times that without control."
         for name, ratio in zip(best.loop.problem.judged, worst, strict=True)
