@@ -4,6 +4,7 @@ import functools
 import math
 import re
 import unicodedata
+from dataclasses import replace
 from typing import Any
 
 from plantloop.fmu.description import Unit
@@ -40,7 +41,15 @@ _SPELLINGS = {
     "kvar": "kV*A",
     "Mvar": "MV*A",
     "pu": "dimensionless",
+    "gpm": "gallon/minute",
+    "lpm": "liter/minute",
+    "cfm": "foot**3/minute",
 }
+_WITH_CAPITALS = ["A", "Hz", "J", "K", "N", "Nm", "Pa", "V", "W", "Wh", "degC", "degF"]
+_BY_CAPITALS = {
+    (prefix + symbol).upper(): prefix + symbol for symbol in _WITH_CAPITALS for prefix in ("", "k")
+} | {"MPA": "MPa", "MWH": "MWh", "HPA": "hPa"}
+_NO_UNIT = ("", "-", "–", "--", "none", "unitless", "n/a")
 
 _Powers = list[tuple[str, int]]
 
@@ -51,6 +60,19 @@ def parse_unit(text: str) -> Unit:
 
     The unit keeps `text` as its name. Its `exponents` are None if the name is unknown.
     """
+    unit = _as_written(text)
+    return _out_of_capitals(unit) if unit.exponents is None else unit
+
+
+def _out_of_capitals(unit: Unit) -> Unit:
+    """Read a name that is all in capitals, as `KG/S` or `KW`, in its usual case."""
+    if not unit.name.isupper():
+        return unit
+    usual = _as_written(_SYMBOL.sub(lambda s: _BY_CAPITALS.get(s[0], s[0].lower()), unit.name))
+    return unit if usual.exponents is None else replace(usual, name=unit.name)
+
+
+def _as_written(text: str) -> Unit:
     plain = unicodedata.normalize("NFKC", text.strip()).replace("−", "-")  # such as ℃ and m⁻²
     powers = _powers(plain) if len(plain) <= _LONGEST_NAME else None
     if not powers:
@@ -71,10 +93,11 @@ def parse_unit(text: str) -> Unit:
 def conversion(source: Unit | None, target: Unit | None, relative: bool) -> tuple[float, float]:
     """Return (factor, offset) such that target value = factor × source value + offset.
 
-    Values are copied unchanged if either unit is missing or unknown. `relative` marks
-    a difference, to which offsets do not apply. Unlike dimensions raise an `InputError`.
+    Values are copied unchanged if either unit is missing, or both have one name. `relative` marks
+    a difference, to which offsets do not apply. Unlike dimensions raise an `InputError`, and so
+    does an unknown unit.
     """
-    if source is None or target is None:
+    if not source or not target or {source.name.lower(), target.name.lower()} & {*_NO_UNIT}:
         return 1.0, 0.0
     if source.exponents is None or target.exponents is None:
         if source.name == target.name:
@@ -83,8 +106,15 @@ def conversion(source: Unit | None, target: Unit | None, relative: bool) -> tupl
             parse_unit(u.name) if u.exponents is None else u for u in (source, target)
         )
     if source.exponents is None or target.exponents is None:
-        return 1.0, 0.0
+        if source.name.casefold() == target.name.casefold():
+            return 1.0, 0.0
+        unknown = source if source.exponents is None else target
+        raise InputError(
+            f"Cannot convert {source.name!r} to {target.name!r}: {unknown.name!r} is unknown."
+        )
     if source.exponents != target.exponents:
+        if (usual := _out_of_capitals(source)).exponents == target.exponents:  # S is no siemens
+            return conversion(usual, target, relative)
         raise InputError(
             f"Cannot convert {source.name!r} ({_in_base_units(source.exponents)}) "
             f"to {target.name!r} ({_in_base_units(target.exponents)}): they are unlike dimensions."

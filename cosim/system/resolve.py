@@ -18,6 +18,7 @@ from plantloop.scenario import Scenario
 from plantloop.system.designing import Designer, sampled_node
 from plantloop.system.nodes import ModelNode, Node, Port, TableNode, signal_of
 from plantloop.system.preview import add_previews, looks_ahead
+from plantloop.system.spelling import mentions, respelt
 from plantloop.system.system import System, locate_component
 from plantloop.system.user_code import user_file, user_object
 from plantloop.system.wiring import wire
@@ -87,20 +88,22 @@ def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> No
 
 
 def _read_tables(scenario: Scenario) -> Iterator[tuple[str, "Table"]]:
-    for name, given in scenario.components.items():
-        if isinstance(given, TableComponent):
-            with blaming(f"Component {name!r}"):
-                yield name, _read_table(scenario, name, given)
+    tables = {
+        n: each for n, each in scenario.components.items() if isinstance(each, TableComponent)
+    }
+    mentioned = mentions(scenario) if tables else {}
+    for name, given in tables.items():
+        with blaming(f"Component {name!r}"):
+            yield name, _read_table(scenario, name, given, mentioned.get(name, set()))
 
 
-def _read_table(scenario: Scenario, name: str, given: TableComponent) -> "Table":
+def _read_table(scenario: Scenario, name: str, given: TableComponent, asked: set[str]) -> "Table":
     """A table is read as a record if its `acceleration` is asked for, and it has no such column."""
-    table = given.read(scenario.folder, scenario.seed, name)
-    asked = {*scenario.record, *(link.source for link in scenario.connect.values())}
+    table = respelt(given.read(scenario.folder, scenario.seed, name), asked)
     has_it = (
         s.name == "acceleration" and not (s.unit and s.unit.name == "g") for s in table.signals
     )
-    if f"{name}.acceleration" in asked and not any(has_it):
+    if "acceleration" in asked and not any(has_it):
         return given.replace(record=True).read(scenario.folder)
     return table
 

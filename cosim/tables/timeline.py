@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from plantloop.fmu.description import Unit
 from plantloop.fmu.errors import InputError
-from plantloop.fmu.units import parse_unit
+from plantloop.fmu.units import conversion
 from plantloop.tables.columns import Column
 from plantloop.tables.grid import Grid
 
-_SECOND = (0, 0, 1, 0, 0, 0, 0)
 _STAMPS = ("timestamp", "datetime", "date")
 
 
@@ -61,8 +61,15 @@ def _default(grid: Grid) -> Column:
     )
 
 
+def _in_seconds(unit: str) -> float | None:
+    try:
+        return conversion(Unit(unit), Unit("s"), relative=True)[0]
+    except InputError:
+        return None
+
+
 def _could_be_time(column: Column) -> bool:
-    if column.unit and parse_unit(column.unit).exponents != _SECOND:
+    if column.unit and not _in_seconds(column.unit):
         return False
     values = column.values
     return column.kind == "real" and values[-1] > values[0] and bool((np.diff(values) >= 0).all())
@@ -89,16 +96,11 @@ def _seconds(grid: Grid, column: Column) -> NDArray[np.float64]:
             f"Format the cells as dates, or give the unit: '{column.name} [s]'."
         )
         raise grid.error(column, 0, cause)
-    if column.unit in (None, "s"):
-        return values.astype(np.float64)
-    unit = parse_unit(column.unit)
-    if unit.exponents != _SECOND:
+    if not (factor := _in_seconds(column.unit or "s")):
         raise InputError(
             f"{grid.label}: the time column {column.name!r} is in {column.unit!r}, which is not "
             "a unit of time such as s, ms, min or h. Correct it, or name another time column."
         )
     # Dividing by 1000 is exact to the last digit where multiplying by 0.001 is not.
-    scaled: NDArray[np.float64] = (
-        values / round(1 / unit.factor) if unit.factor < 1 else values * unit.factor
-    )
+    scaled: NDArray[np.float64] = values / round(1 / factor) if factor < 1 else values * factor
     return scaled

@@ -60,7 +60,14 @@ def test_any_text_keeps_its_name(text):
         ("℃", "K", True, 20, 20),
         ("degF", "degC", False, 212, 100),
         ("rpm", "rad/s", False, 60, 2 * math.pi),
-        ("widgets", "m", False, 3, 3),
+        ("Widgets", "widgets", False, 3, 3),
+        ("-", "m", False, 3, 3),
+        ("gpm", "l/min", False, 1, 3.785411784),
+        ("L/S", "m3/s", False, 1, 0.001),
+        ("KW", "W", False, 2, 2000),
+        ("MW", "W", False, 2, 2e6),
+        ("DEGC", "K", False, 20, 293.15),
+        ("MS", "s", False, 20, 0.02),
     ],
 )
 def test_conversion_looks_names_up(source, target, relative, value, expected):
@@ -71,6 +78,11 @@ def test_conversion_looks_names_up(source, target, relative, value, expected):
 def test_unlike_dimensions_are_refused():
     with pytest.raises(InputError, match=r"'kW'.*'degC'"):
         conversion(Unit("kW"), Unit("degC"), False)
+
+
+def test_an_unknown_unit_is_not_passed_on_as_another():
+    with pytest.raises(InputError, match="'widgets' is unknown"):
+        conversion(Unit("widgets"), Unit("m"), False)
 
 
 def test_defined_units_need_no_pint():
