@@ -64,7 +64,7 @@ class Grid:
             raise self.error(column, int(infinite.argmax()), "the value is infinite. Correct it.")
 
 
-def read_grid(source: Source, *, decimal: str | None = None) -> Grid:
+def read_grid(source: Source, *, decimal: str | None = None, repeats: bool = False) -> Grid:
     """Read the columns of a table, as people and programs save them.
 
     Parameters
@@ -74,7 +74,18 @@ def read_grid(source: Source, *, decimal: str | None = None) -> Grid:
         Columns without a header are called `column1`, `column2`, …
     decimal
         `"."` or `","`. Needed only where no number in the file shows which it is.
+    repeats
+        Let several columns have one name. The caller must then tell them apart.
     """
+    grid = _read(source, decimal)
+    name, count = Counter(column.name for column in grid.columns).most_common(1)[0]
+    if count > 1 and not repeats:
+        cause = f"the header has {count} columns called {name!r}. Rename them."
+        raise InputError(f"{grid.label}: {cause}")
+    return grid
+
+
+def _read(source: Source, decimal: str | None) -> Grid:
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal must be "." or ",", not {decimal!r}.')
     if not isinstance(source, str | os.PathLike):
@@ -158,7 +169,4 @@ def _grid(
     )
     if not columns or not len(columns[0].values):
         raise InputError(f"{label} has no rows.")
-    name, count = Counter(column.name for column in columns).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{label}: the header has {count} columns called {name!r}. Rename them.")
     return Grid(label, columns, lines)

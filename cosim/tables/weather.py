@@ -84,5 +84,5 @@ def read_weather(path: Path) -> Weather:
 
 
 def _time_of_year(index: Any, leap: bool) -> NDArray[np.float64]:
-    days = index.dayofyear - 1 + (index.month > 2) * (int(leap) - index.is_leap_year.astype(int))
+    days = index.day_of_year - 1 + (index.month > 2) * (int(leap) - index.is_leap_year.astype(int))
     return np.asarray(days * _DAY + (index - index.normalize()).total_seconds(), dtype=float)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from plantloop.control.calibration.collinearity import screen
     from plantloop.control.calibration.linear import calibrate_averages, calibrate_linear
-    from plantloop.control.calibration.log import LogSettings, read_log
+    from plantloop.control.calibration.log import read_log
     from plantloop.control.calibration.model import calibrate_model
     from plantloop.control.calibration.scores import score
     from plantloop.control.calibration.sensitivity import sobol
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from plantloop.control.calibration.table import calibrate_table
 
 __all__ = [
-    "LogSettings",
     "Surrogate",
     "calibrate_averages",
     "calibrate_linear",
@@ -30,11 +29,11 @@ __all__ = [
 _MODULES = {
     "calibrate_model": "model",
     "calibrate_table": "table",
+    "read_log": "log",
     "score": "scores",
     "screen": "collinearity",
     "sobol": "sensitivity",
     **dict.fromkeys(("calibrate_averages", "calibrate_linear"), "linear"),
-    **dict.fromkeys(("LogSettings", "read_log"), "log"),
     **dict.fromkeys(("Surrogate", "fit_surrogate"), "surrogate"),
 }
 

@@ -44,7 +44,8 @@ def fed(
         settings = settings.replace(weather=folder / settings.weather.expanduser())
 
     def read(settings: LogSettings) -> Log:
-        return read_log(source, settings, needs_time=True, units=first.units, dt=first.dt)
+        keys = part(settings, LogSettings)
+        return read_log(source, needs_time=True, units=first.units, dt=first.dt, **keys)
 
     log = fine = read(settings.replace(resample=None, sum=None))
     if settings.resample:  # a mean belongs to the middle of its rows
@@ -98,7 +99,7 @@ def _time_zero(log: Log, given: TableComponent, file: Path) -> np.datetime64 | N
 
         offset = np.timedelta64(round(read_weather(file).offset) * log.zoned, "s")
         return (log.origin + offset).astype("datetime64[Y]").astype("datetime64[us]") - offset
-    other = read_log(file, LogSettings(**{key: getattr(given, key) for key in _CLOCK_KEYS}))
+    other = read_log(file, **{key: getattr(given, key) for key in _CLOCK_KEYS})
     if other.origin is not None and other.zoned != log.zoned:
         raise InputError(
             f"Of {log.label} and {file.name}, only one says its time zone, so their dates cannot "

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 
 from plantloop.control.calibration.matrix import Array
 from plantloop.control.keys import NameList
-from plantloop.fmu.errors import InputError, suggestion
+from plantloop.fmu.errors import InputError, listing, suggestion
 from plantloop.fmu.units import conversion, parse_unit
 from plantloop.settings import Interval, Settings
 from plantloop.tables import Column, Grid, read_grid, spelling
@@ -117,24 +117,25 @@ def usual_step(time: Array) -> float:
 
 def read_log(
     source: Source,
-    settings: LogSettings | None = None,
     *,
     needs_time: bool = False,
     units: Mapping[str, str] | None = None,
     dt: float | None = None,
+    **keys: Any,
 ) -> Log:
     """Read a trend log: a file, a data frame or columns by name.
 
     With `needs_time`, the first column is the time if no other is, and no date may occur twice.
-    `units` and `dt` are as for a table.
+    `units` and `dt` are as for a table, and `keys` are those of `LogSettings`.
     """
-    settings = settings or LogSettings()
-    grid = with_units(read_grid(source, decimal=settings.decimal), units or {})
+    settings = LogSettings(**keys)
+    grid, renamed = _distinct(read_grid(source, decimal=settings.decimal, repeats=True))
+    grid = with_units(grid, units or {})
     time = settings.time or _time_name(grid)
     if settings.zone:
         grid = in_zone(grid, settings.zone, time)
     clock = time_columns(grid, time) if (time or needs_time) and not dt else ()
-    log = _numbers(grid, clock, settings.decimal)
+    log = _noting(_numbers(grid, clock, settings.decimal), *renamed)
     if clock:
         log = _in_order(_timed(log, grid, clock), needs_time)
     elif dt:
@@ -154,8 +155,25 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _noting(log: Log, note: str) -> Log:
-    return replace(log, notes=(*log.notes, note))
+def _noting(log: Log, *notes: str) -> Log:
+    return replace(log, notes=(*log.notes, *notes))
+
+
+def _distinct(grid: Grid) -> tuple[Grid, list[str]]:
+    """Of columns with one name, leave out the copies, and number those that differ."""
+    groups: dict[str, list[Column]] = {}
+    for column in grid.columns:
+        groups.setdefault(column.name, []).append(column)
+    columns, notes = [], []
+    for name, group in groups.items():
+        own = list({(c.values.tobytes(), tuple(c.texts), c.unit): c for c in group}.values())
+        if copies := len(group) - len(own):
+            notes.append(f"Left out {counted(copies, 'column')} repeating {name}.")
+        if len(own) > 1:
+            own = [replace(c, name=f"{name}#{number}") for number, c in enumerate(own, 1)]
+            notes.append(f"The columns called {name} differ: {listing(c.name for c in own)}.")
+        columns += own
+    return replace(grid, columns=tuple(columns)), notes
 
 
 def _time_name(grid: Grid) -> str | None:

@@ -64,6 +64,8 @@ def sobol(
     design = library("SALib.sample.sobol").sample
     points = design(problem, samples, calc_second_order=pairs, seed=seed)
     outputs = np.atleast_2d(np.asarray(function(points), dtype=float))
+    if outputs.shape[1:] != (len(points),) or not np.isfinite(outputs).all():
+        raise InputError(f"The function must give a finite number for each of {len(points)} rows.")
     whole = _analyse(problem, outputs.mean(axis=0), pairs)
     # Of each group of points, the first D + 1 and the last are the design without pairs.
     singles = outputs.reshape(len(outputs), samples, -1)[:, :, [*range(size + 1), -1]]

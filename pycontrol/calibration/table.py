@@ -161,7 +161,7 @@ def calibrate_table(
     settings = TableSettings(**keys)
     if settings.published:
         settings = TableSettings(**{**_PUBLISHED, **keys})
-    log, names, left_out = _usable(read_log(data, settings), target, settings)
+    log, names, left_out = _usable(read_log(data, **part(settings, LogSettings)), target, settings)
     require("torch", "SALib", "nutpie", "arviz")
     with blaming(log.label):
         screening = screen({name: log.columns[name] for name in names}, settings.vif)
