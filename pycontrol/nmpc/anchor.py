@@ -15,6 +15,9 @@ from plantloop.control.nmpc.targets import Targets
 from plantloop.control.riccati import optimal_gain
 from plantloop.fmu.errors import PlantloopError
 
+_FAR = 5  # in scales
+_NUDGES = 8
+
 
 def start_point(problem: Problem) -> Array:
     """Return the model's (x, u) at the start."""
@@ -30,7 +33,8 @@ def find_anchor(problem: Problem, targets: Targets | None) -> tuple[Array, bool]
     With set points it is the one that an LQR would choose; without, the origin. Where that is not
     at rest, the start stands in.
     """
-    model, point = problem.model, start_point(problem)
+    model, start = problem.model, start_point(problem)
+    point = start
     objective, n = model.objective, model.n
     s, w = model.resting_setting(), model.predictor.weights
     if targets is None:
@@ -49,10 +53,21 @@ def find_anchor(problem: Problem, targets: Targets | None) -> tuple[Array, bool]
     z = model.variables(*map(casadi.DM, (point[:n], point[n:], s, w))).full().ravel()
     aims = dict(zip(model.predictor.variables, z, strict=True)) | objective.constant_targets
     r = np.array([aims[name] for name in objective.tracked])
-    found, _, settled = function("anchor", targets.follow, *map(len, (point, s, r, w)))(
-        point, s, r, w
-    )
-    return found.full().ravel(), bool(settled)
+    follow = function("anchor", targets.follow, *map(len, (point, s, r, w)))
+
+    def settle(guess: Array) -> tuple[Array, float]:
+        found, _, settled = follow(guess, s, r, w)
+        at = found.full().ravel()
+        return at, float(np.linalg.norm(at - start)) if settled else np.inf
+
+    point, distance = settle(point)
+    # Where the tracked variables have no slope, Newton's method may leap past the nearest answer.
+    if distance > _FAR:
+        for nudge in np.random.default_rng(0).uniform(-1, 1, (_NUDGES, len(start))):
+            other, nearer = settle(start + 2 * nudge)
+            if nearer < distance / 2:
+                point, distance = other, nearer
+    return point, distance < np.inf
 
 
 def cost_to_go(problem: Problem, point: Array, tuning: Array) -> Array | None:

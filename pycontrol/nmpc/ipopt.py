@@ -23,7 +23,7 @@ QUIET_IPOPT: Mapping[str, Any] = {
 
 
 class Ipopt(casadi.Callback):  # type: ignore[misc]
-    """Answers like `GaussNewton`. It keeps nothing between samples, so that runs can be rewound."""
+    """A `Solver` that keeps nothing between samples, so that runs can be rewound."""
 
     def __init__(self, problem: Problem, iterations: int, tolerance: float, scale: float) -> None:
         """`scale` is a typical size of the cost."""
@@ -38,7 +38,7 @@ class Ipopt(casadi.Callback):  # type: ignore[misc]
         self._scale, self._solver = scale, self._transcribe(scale, options)
         self.construct("ipopt", {})
 
-    def solve(self, guess: Plan, cold: Symbol, *task: Symbol) -> tuple[Plan, Outcome]:
+    def solve(self, guess: Plan, cold: Symbol, _: Symbol, /, *task: Symbol) -> tuple[Plan, Outcome]:
         X, U, solved, *figures = self(guess.X, guess.U, cold, *task)
         return Plan(X, U, guess.K), Outcome(solved, solved, *figures)
 

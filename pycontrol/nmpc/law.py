@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import casadi
 import numpy as np
@@ -14,12 +14,13 @@ from plantloop.control.nmpc.estimator import Estimator
 from plantloop.control.nmpc.forecast import Forecast
 from plantloop.control.nmpc.model import picking
 from plantloop.control.nmpc.prediction import Array
-from plantloop.control.nmpc.problem import Outcome, Plan, Problem
+from plantloop.control.nmpc.problem import Plan, Problem, Solver
 from plantloop.control.nmpc.symbols import Packing, each_column, finite, scalar
 from plantloop.control.nmpc.targets import Targets
 from plantloop.control.parts import saturate
 from plantloop.signals import Signal
 
+_SEARCHES = [16 * 2**k for k in range(12)]  # after so many pressed plans in a row
 _FAILURES, SECONDS = "solver.failures", "solver.seconds"
 _DIAGNOSTICS = {
     "solver.iterations": "Iterations of this solve",
@@ -27,10 +28,6 @@ _DIAGNOSTICS = {
     "solver.cost": "Cost of the plan",
     SECONDS: "Time that this sample took to compute, in seconds",
 }
-
-
-class Solver(Protocol):
-    def solve(self, guess: Plan, cold: Symbol, *task: Symbol) -> tuple[Plan, Outcome]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +57,13 @@ class Law:
         memory = self._memory.unpack(casadi.DM(state))
         counts, samples = memory["counts"].elements(), float(memory["samples"])
         told = zip(counts, (failed, *self.problem.model.predictor.doubts.values()), strict=True)
-        return [
-            f"In {count:.0f} of {samples:.0f} samples, {words}." for count, words in told if count
-        ]
+        notes = [f"In {n:.0f} of {samples:.0f} samples, {words}." for n, words in told if n]
+        if (stuck := float(memory["pressed"])) >= max(samples / 2, _SEARCHES[0]):
+            notes.append(
+                f"In the last {stuck:.0f} samples, every plan ended with an input at its bound. "
+                "If the goal was not reached, lengthen 'horizon' or widen 'bounds'."
+            )
+        return notes
 
     def __call__(self, t: Symbol, values: Weights, state: Symbol) -> tuple[Symbol, Symbol]:
         problem, model = self.problem, self.problem.model
@@ -72,7 +73,9 @@ class Law:
         data = self._aims(memory, values, settings, c, w)
         guess = Plan(*(_shifted(memory[name]) for name in Plan._fields))
         start = casadi.vertcat(x, memory["u"])
-        plan, outcome = self.solver.solve(guess, memory["cold"], start, data, c, w)
+        stuck = casadi.mmax(memory["pressed"] == casadi.DM(_SEARCHES))
+        plan, outcome = self.solver.solve(guess, memory["cold"], stuck, start, data, c, w)
+        memory["pressed"] = (memory["pressed"] + 1) * problem.pressed(plan, c)
         for name, found, old in zip(Plan._fields, plan, guess, strict=True):
             memory[name] = casadi.if_else(outcome.usable, found, old)
         applied = saturate(
@@ -99,7 +102,7 @@ class Law:
         start, plan = start_point(problem), problem.blank_plan()
         u = start[problem.model.n :]
         first = {"X": plan.X, "U": plan.U + casadi.repmat(u, 1, problem.horizon), "K": plan.K}
-        first |= {"u": u, "target": self.anchor, "cold": 1, "samples": 0}
+        first |= {"u": u, "target": self.anchor, "cold": 1, "samples": 0, "pressed": 0}
         first["counts"] = np.zeros(1 + len(predictor.doubts))
         if predictor.observe:
             first |= {"observed": predictor.x0, "inputs": np.zeros(len(predictor.inputs))}

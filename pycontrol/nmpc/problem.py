@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import casadi
 import numpy as np
@@ -11,6 +11,7 @@ from plantloop.blocks.block import Symbol
 from plantloop.control.nmpc.model import Model
 from plantloop.control.nmpc.symbols import Packing
 
+_AT_BOUND = 1e-3  # in scales
 _FAR = 1e4  # in scales; a bound beyond this is none
 
 
@@ -31,6 +32,16 @@ class Outcome(NamedTuple):
     iterations: Symbol
     residual: Symbol
     cost: Symbol
+
+
+class Solver(Protocol):
+    def solve(
+        self, guess: Plan, cold: Symbol, stuck: Symbol, /, *task: Symbol
+    ) -> tuple[Plan, Outcome]:
+        """Improve `guess` for the task (first state, data, tuning, weights).
+
+        If `cold`, the guess is worthless. If `stuck`, it may be a poor local minimum.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +107,12 @@ class Problem:
         """Return the lowest and the highest u."""
         bounds = self.tuning.unpack(c)["bounds"]
         return [bounds[:, side] / self.model.input_scales for side in (0, 1)]
+
+    def pressed(self, plan: Plan, c: Symbol) -> Symbol:
+        """Whether an input that has room to move is at a bound as the plan ends."""
+        low, high = self.limits(c)
+        room = casadi.fmin(plan.U[:, -1] - low, high - plan.U[:, -1])
+        return casadi.mmax(casadi.logic_and(room < _AT_BOUND, low < high))
 
     def input_excess(self, u: Symbol, c: Symbol) -> Symbol:
         low, high = self.limits(c)

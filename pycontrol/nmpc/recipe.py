@@ -15,13 +15,13 @@ from plantloop.control.nmpc.anchor import cost_to_go, find_anchor
 from plantloop.control.nmpc.estimator import Estimator, design_estimator
 from plantloop.control.nmpc.exact import exact_predictor
 from plantloop.control.nmpc.forecast import Forecast
-from plantloop.control.nmpc.gauss_newton import GaussNewton
 from plantloop.control.nmpc.interpreted import Interpreted
 from plantloop.control.nmpc.ipopt import Ipopt
-from plantloop.control.nmpc.law import SECONDS, Law, Solver
+from plantloop.control.nmpc.law import SECONDS, Law
 from plantloop.control.nmpc.model import Model, picking
 from plantloop.control.nmpc.prediction import Array, Predictor
-from plantloop.control.nmpc.problem import Problem
+from plantloop.control.nmpc.problem import Problem, Solver
+from plantloop.control.nmpc.search import Search
 from plantloop.control.nmpc.targets import Targets
 from plantloop.control.objective import (
     Objective,
@@ -232,7 +232,7 @@ class NMPC(Regulator, Trainable):
             )
         if self.solver == "ipopt" or calls_fmu:
             return Ipopt(problem, self.iterations, self.tolerance or 1e-8, scale)
-        return GaussNewton(problem, self.iterations, self.tolerance or 1e-4)
+        return Search(problem, self.iterations, self.tolerance or 1e-4)
 
     def _wired(self, design: Design, law: Law, period: float) -> Design:
         model, component = law.problem.model, design.component

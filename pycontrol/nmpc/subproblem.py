@@ -55,7 +55,9 @@ class Subproblem:
         F = problem.transition(A, B)
         hard, soft = problem.input_excess(u, c), problem.excess(following, later, c, w)
         G = casadi.vertcat(casadi.jacobian(hard, both), casadi.jacobian(soft, following) @ F)
-        parts = {"F": F, "H": 2 * J.T @ (W @ J), "h": 2 * J.T @ (W @ errors), "G": G}
+        H = 2 * J.T @ (W @ J)
+        H = casadi.project(H, H.sparsity() + casadi.Sparsity.diag(both.numel()))  # for damping
+        parts = {"F": F, "H": H, "h": 2 * J.T @ (W @ errors), "G": G}
         parts["g"] = casadi.vertcat(hard, soft)
         self._patterns = Packing(parts)
         penalty = problem.tuning.unpack(c)["penalty"] * casadi.sum1((soft + casadi.fabs(soft)) / 2)
@@ -92,6 +94,13 @@ class Subproblem:
         dv, X, U, K, rows, changes = scan(self._forth, start, [locals_, gains])
         change = casadi.sum2(changes) + casadi.dot(dv, last @ casadi.vertcat(dv / 2, 1))
         return Step(casadi.horzcat(start, X), U, K, rows, change)
+
+    def damped(self, locals_: Symbol, damping: Symbol) -> Symbol:
+        """Add damping·|δ|²/2 to the cost of each period's change δ of state and input."""
+        parts = self._patterns.unpack(casadi.DM.zeros(self._patterns.size))
+        parts["H"] = casadi.DM.eye(parts["H"].size1())
+        diagonal = casadi.evalf(self._patterns.pack(parts))
+        return locals_ + casadi.repmat(damping * diagonal, 1, locals_.size2())
 
     def unbounded(self, locals_: Symbol, last: Symbol) -> Step:
         zeros = casadi.MX.zeros(*self._each_row.shape)
