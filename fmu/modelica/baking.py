@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from plantloop.fmu.modelica.modifiers import NAME, Parameter, array_name, is_arr
 from plantloop.fmu.modelica.project import Project
 from plantloop.fmu.modelica.source import ModelError
 from plantloop.fmu.storage import cached, digest
+
+LARGEST_SIZE = 100_000
 
 
 def choose_modifiers(
@@ -37,7 +40,20 @@ def choose_modifiers(
             modifiers |= {name: literal(name, given[name], p) for name, p in first.items()}
         except InputError as error:
             raise InputError(f"{project.main}: {error}") from None
+        for name in (name for name, parameter in first.items() if parameter.type == "integer"):
+            _refuse_huge_size(project, name, given[name])
     return modifiers
+
+
+def _refuse_huge_size(project: Project, name: str, value: Any) -> None:
+    """The compiler would work for hours, and then run out of memory."""
+    if is_array(value) or value <= LARGEST_SIZE:
+        return
+    in_brackets = re.compile(rf"\[[^][]*\b{re.escape(name.rpartition('.')[2])}\b")
+    if any(in_brackets.search(piece.text) for piece in project.contents.gathered.pieces.values()):
+        raise InputError(
+            f"{project.main}: {name} = {value:,} sizes an array, and the limit is {LARGEST_SIZE:,}."
+        )
 
 
 def _look_up(

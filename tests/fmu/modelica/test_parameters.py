@@ -108,6 +108,11 @@ def test_bad_values_are_refused(tmp_path, given, message):
         build_text(tmp_path, PLANT, parameters=given)
 
 
+def test_a_huge_size_is_refused_before_compiling(tmp_path):
+    with pytest.raises(InputError, match="n = 100,000,000 sizes an array"):
+        build_text(tmp_path, PLANT, parameters={"n": 10**8})
+
+
 def test_the_loaded_model_has_the_same_sizes(tmp_path):
     loaded = load_model(ModelicaSource(write(tmp_path, {"A.mo": PLANT})), {"n": 4, "a": 9.0})
     assert loaded.model.parameters["w"].dims == [4]
