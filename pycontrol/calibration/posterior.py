@@ -74,7 +74,7 @@ class Posterior:
 
     @property
     def _identified(self) -> NDArray[np.bool_]:
-        """A parameter is not if it stays wide, or is narrow only as long as a wide one's prior is."""
+        """A parameter is not if it stays wide, or is narrow only thanks to a wide one's prior."""
         z = self.z.reshape(-1, len(self.priors)) - self.z.mean(axis=(0, 1))
         wide = z.std(axis=0) >= _MOST_WIDTH
         own = z - z[:, wide] @ np.linalg.lstsq(z[:, wide], z)[0]
