@@ -1,17 +1,19 @@
 """Hysteresis models of real cyclic tests: their errors, and the time against direct fits.
 
-DATA is a folder with the tests and an INDEX.csv. The columns that it marks `baseline` are scored;
-the others are for tuning, and `--tuning` scores those in their place.
+DATA, or the variable CYCLIC_TESTS, is a folder of tests, with one subfolder a kind and an INDEX.csv
+that has the columns `file`, `deformation`, `force` and `baseline`. Of the kind `rc_columns`, those
+with `baseline` = yes are scored. The others are for tuning, and `--tuning` scores those instead.
 """
 
 import argparse
 import csv
+import os
 import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from harness import ROOT, print_table, skip
+from harness import print_table, skip
 from peers.direct_fits import direct_errors
 
 from plantloop.control import hysteresis
@@ -77,7 +79,8 @@ def columns(tests):
         between = time.process_time()
         theirs.append(direct(test))
         seconds.append((between - began, time.process_time() - between))
-    theirs = np.array(theirs)
+    theirs, fixed = np.array(theirs), np.array([from_fixed_start(test) for test in tests])
+    alone = np.array([from_networks(test) for test in tests])
     labels = [
         *(f"Network, {name}" for name in NAMES),
         "Networks, equal weights",
@@ -86,14 +89,21 @@ def columns(tests):
     print_errors(
         f"RMS error over peak force, on {len(tests)} columns",
         [
-            *map(spread, labels, np.transpose([from_networks(test) for test in tests])),
+            *map(spread, labels, alone.T),
             *map(spread, (f"Direct fit, {name}" for name in NAMES), theirs.T),
             spread("Best direct fit of each test", theirs[:, :3].min(axis=1)),
             spread("Best mix of the direct fits", theirs[:, 3]),
-            spread("Refined from a fixed start", [from_fixed_start(test) for test in tests]),
+            spread("Refined from a fixed start", fixed),
             spread("Refined from the networks (default)", ours),
         ],
     )
+    pairs = {
+        "LSTM, than equal weights": (alone[:, 4], alone[:, 3]),
+        "Default, than a fixed start": (ours, fixed),
+        "Default, than the best direct mix": (ours, theirs[:, 3]),
+    }
+    wins = [[name, int(np.less(*errors).sum())] for name, errors in pairs.items()]
+    print_table("Test by test", ["Better", "Tests"], wins)
     summaries = {"Median": np.median(seconds, axis=0), "Mean": np.mean(seconds, axis=0)}
     print_table(
         "CPU seconds a test",
@@ -147,15 +157,13 @@ def sensitivity(tests, unweighted):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", nargs="?", type=Path, default=ROOT.parent / "shared/data/cyclic_tests"
-    )
+    parser.add_argument("data", nargs="?", type=Path, default=os.environ.get("CYCLIC_TESTS"))
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--full", action="store_true", help="all comparisons; it needs torch")
     parser.add_argument("--unweighted", type=Path, help="from train-hysteresis --no-sensitivity")
     options = parser.parse_args()
-    if not (options.data / "INDEX.csv").exists():
-        skip("hysteresis", f"{options.data} has no INDEX.csv")
+    if not options.data or not (options.data / "INDEX.csv").exists():
+        skip("hysteresis", "set CYCLIC_TESTS to a folder of tests with an INDEX.csv")
         return
     kinds = read(options.data, options.tuning)
     tests = kinds.pop("rc_columns")

@@ -223,7 +223,8 @@ def _summarise(fit: "Fit") -> None:
     if fit.held_out_error is not None:
         print(f"On the held-out cycles, from row {fit.fitted_rows + 1}: {fit.held_out_error:.4f}")
     measured, modelled = fit.energy.values()
-    print(f"Energy of {len(measured)} cycles: {modelled.sum():.4g} (measured {measured.sum():.4g})")
+    energy = f"{modelled.sum():.6g} {fit.test.energy_unit or ''}".rstrip()
+    print(f"Energy of {len(measured)} cycles: {energy} (measured {measured.sum():.6g})")
     rows: list[tuple[str, ...]] = []
     for name, parameters in parameter_rows(fit).items():
         rows.append((name, "weight", f"{fit.ensemble.members[name].weight:.3f}", "", ""))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _DETERMINED = 0.5  # the share of a parameter's spread that the test must remove
 _POOR = 0.1
+_LOADED = 0.2  # of the peak force
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ class Fit:
         """The work done in each cycle, `measured` and by the `ensemble`, in the test's units."""
         rows, frame = self._whole.rows, self._whole.frame
         u = np.sign(frame.reach * frame.strength) * self.test.displacement[rows]
-        ends = cycles.cycle_rows(self._whole.history)
+        ends = cycles.cycle_ends(self._whole.history)
         return {
             n: cycles.energies(u, self.columns[n][rows], ends) for n in ("measured", "ensemble")
         }
@@ -114,6 +115,11 @@ class Fit:
         notes, frame, u = list(self.test.notes), self.ensemble.frame, self.test.displacement
         if frame.origin:
             notes.append(f"The test starts unloaded at {frame.origin:.6g}, so the model does too.")
+        if abs(self._whole.f[0]) > _LOADED:
+            notes.append(
+                "The test starts under load, but the model starts from rest. Give the record "
+                "from its beginning, or zero the force."
+            )
         if frame.reach * frame.strength < 0:
             notes.append(
                 "The force falls as the displacement rises, and the model keeps that convention. "

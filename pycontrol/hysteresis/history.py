@@ -10,6 +10,8 @@ from plantloop.control.hysteresis.base import Floats
 Rows = NDArray[np.intp]
 
 BANDS = (0.01, 0.02, 0.04, 0.08)  # shares of the peak displacement
+_FEWEST_ZIGZAGS = 10
+_JITTERY = 0.04  # share of the moves; fewer zigzags are glitches, and no noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +47,26 @@ class History:
 
 
 def noise_band(u: Floats) -> float:
-    """Return the smallest band that leaves few reversals for a wider one to remove; |u| ≤ 1."""
+    """Return the smallest band that covers the jitter and leaves few reversals for a wider one.
+
+    The history is scaled to |u| ≤ 1.
+    """
     counts = [len(_turning_points(u, band)[0]) for band in (*BANDS, 2 * BANDS[-1])]
     settled = (b for b, n, m in zip(BANDS, counts, counts[1:], strict=False) if n <= 1.5 * m + 4)
-    return next(settled, BANDS[-1])
+    least = _jitter(u)
+    return next((band for band in settled if band >= least), BANDS[-1])
+
+
+def _jitter(u: Floats) -> float:
+    """Return about the furthest that noise retreats, judged by the moves that turn at both ends."""
+    moves = np.diff(u)
+    moves = moves[moves != 0]
+    turns = moves[1:] * moves[:-1] < 0
+    zigzags = np.abs(moves[1:-1][turns[1:] & turns[:-1]])
+    if len(zigzags) < max(_FEWEST_ZIGZAGS, _JITTERY * len(moves)):
+        return 0.0
+    size = float(np.quantile(zigzags, 0.9))
+    return 2 * size if size < 2 * BANDS[-1] else 0.0  # larger ones are a record of the peaks alone
 
 
 def _turning_points(u: Floats, band: float) -> tuple[list[int], float]:

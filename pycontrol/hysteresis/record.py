@@ -28,6 +28,11 @@ class CyclicTest:
     force_unit: str | None = None
     notes: tuple[str, ...] = ()
 
+    @property
+    def energy_unit(self) -> str | None:
+        units = self.force_unit, self.displacement_unit
+        return "{}·{}".format(*units) if all(units) else None
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -58,7 +63,12 @@ class Curve:
 
 def cleaned(test: CyclicTest) -> CyclicTest:
     """Take infinities and lone spikes for missing values, and note all that are."""
-    u, f = (np.array(values, dtype=np.float64) for values in (test.displacement, test.force))
+    try:
+        u, f = (np.array(values, dtype=np.float64) for values in (test.displacement, test.force))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{test.name}: displacement and force must be numbers: {error}."
+        ) from error
     if u.ndim != 1 or u.shape != f.shape:
         raise InputError(f"{test.name}: displacement and force must be two lists of one length.")
     if len(u) > MOST_ROWS:
@@ -96,7 +106,7 @@ def scaled(test: CyclicTest) -> Curve:
     reach = float(np.abs(u - origin).max())
     u, f = _on_grid((u - origin) / reach), _on_grid(f / strength)
     history = History.of(u, noise_band(u))
-    if len(history.ends) < 3:
+    if len(History.of(u, 2 * history.band).ends) < 3:  # a rare large jitter is no unloading
         raise InputError(
             f"{test.name}: the displacement has no reversal, so the test shows nothing of "
             "unloading. Give a cyclic test, in the order of loading, and check the column."
@@ -145,9 +155,13 @@ def _on_grid(values: Floats) -> Floats:
 
 
 def _spikes(values: Floats) -> NDArray[np.bool_]:
-    sizes = np.abs(values - np.nanmedian(values))
-    present = sizes[~np.isnan(sizes)]
-    confirmed = np.minimum(present[1:], present[:-1]).max()
+    """A value that only repeats itself, as a logger's −9999 does, confirms nothing."""
+    middle, present = np.nanmedian(values), values[~np.isnan(values)]
+    changing = np.abs(present[np.r_[True, present[1:] != present[:-1]]] - middle)
+    sizes, confirmed = (
+        np.abs(values - middle),
+        np.minimum(changing[1:], changing[:-1]).max(initial=0),
+    )
     return np.asarray((sizes > _SPIKE * confirmed) & (confirmed > 0))
 
 

@@ -81,9 +81,7 @@ def _energy(fit: Fit) -> Figure:
         {"type": "bar", "name": name, "x0": 1, "y": values, "marker": {"color": _INKS[name]}}
         for name, values in fit.energy.items()
     ]
-    units = fit.test.force_unit, fit.test.displacement_unit
-    unit = "{}·{}".format(*units) if all(units) else None
-    return _chart(traces, "cycle", _titled("energy", unit))
+    return _chart(traces, "cycle", _titled("energy", fit.test.energy_unit))
 
 
 def _along(fit: Fit) -> Figure:

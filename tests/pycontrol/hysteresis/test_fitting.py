@@ -10,6 +10,7 @@ from plantloop.control.hysteresis import CyclicTest, Ensemble, fit
 from support.cyclic import SLIDER, STEEL, column, path, steel
 
 U = path()
+PUSH, JITTER = np.linspace(0, 20, 500), np.random.default_rng(0).normal(size=500)
 NAMES = ("steel02", "lu_qu", "bwbn")
 
 
@@ -65,7 +66,7 @@ def test_a_gauge_that_was_not_zeroed(fitted):
     assert "starts unloaded at 500" in other.notes[0]
 
 
-@pytest.mark.parametrize("noise", [0.03, 0.15])
+@pytest.mark.parametrize("noise", [0.03, 0.15, 0.3])
 def test_false_reversals_do_not_spoil_it(noise):
     u = path(points=400)
     found = fit(CyclicTest(u + np.random.default_rng(0).normal(0, noise, len(u)), column(u)))
@@ -81,6 +82,23 @@ def test_missing_values_and_spikes_keep_their_rows():
     assert np.flatnonzero(found.frame.ensemble.isna()).tolist() == [50]
     assert found.error < 0.02
     assert "2 rows, from row 51" in found.notes[0] and "Row 201" in found.notes[1]
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_loggers_mark_for_no_reading_may_repeat(which):
+    record = np.array([U, column(U)])
+    record[which, 200:203] = -9999
+    found = fit(CyclicTest(*record))
+    assert found.error < 0.02 and "3 rows, from row 201" in found.notes[0]
+
+
+def test_a_record_of_the_peaks_alone_is_not_taken_for_noise():
+    u = path((1, 2, 3, 6, 12, 12, 20, 30), points=1)
+    assert fit(CyclicTest(u, column(u)), refine=False).ensemble.band == 0.01
+
+
+def test_a_record_that_starts_under_load_is_noted():
+    assert "starts under load" in fit(CyclicTest(U[150:], column(U)[150:]), refine=False).notes[0]
 
 
 def test_energy_and_backbone_of_a_perfectly_plastic_spring():
@@ -108,6 +126,9 @@ def test_a_holdout_sees_nothing_of_the_later_cycles():
     ("u", "f", "cause"),
     [
         (np.arange(50.0), np.tanh(np.arange(50) / 9), "no reversal"),
+        (PUSH + 0.1 * JITTER, np.tanh(PUSH / 4), "no reversal"),
+        (PUSH + 0.4 * JITTER, np.tanh(PUSH / 4), "no reversal"),
+        (["a"] * 20, U[:20], "must be numbers"),
         (U, 3 * U, "no yielding"),
         (U, 3 * U + np.random.default_rng(0).normal(0, 1, len(U)), "no yielding"),
         (U, np.tanh(U / 9), "no yielding"),

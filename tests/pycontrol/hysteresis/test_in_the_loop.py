@@ -58,7 +58,7 @@ def test_use_beyond_the_test_is_reported(fitted):
 
 
 def test_the_exported_fmu_in_fmpy(fitted, tmp_path):
-    plantloop.export(rig(fitted[0]), tmp_path / "spring.fmu", "spring")
+    plantloop.export(rig(fitted[0]), tmp_path / "spring.fmu", "spring", platforms=())
     inputs = np.rec.fromarrays([TIME, U], names="time,displacement")
     rows = fmpy.simulate_fmu(
         str(tmp_path / "spring.fmu"), input=inputs, stop_time=TIME[-1], output_interval=1
