@@ -20,6 +20,7 @@ from plantloop.recipe import Context, Design, Recipe
 from plantloop.settings import Number
 from plantloop.signals import Signal
 
+Cost = Annotated[str | Callable[[Any], float], expecting("a formula or a function")]
 _Dotted = BeforeValidator(lambda keys: dotted(keys))
 _Draw = Annotated[
     tuple[Number, Number] | Callable[[np.random.Generator], Any],
@@ -67,7 +68,7 @@ class Task(Recipe):
     actuate: NameList
     design_on: str | None = None
     bounds: Annotated[dict[str, Bounds], _Dotted] = Field(default_factory=dict)
-    cost: Annotated[str | Callable[[Any], float], expecting("a formula or a function")]
+    cost: Cost
     terminate: str | None = None
     fail: str | None = None
     failure_cost: Number | None = None

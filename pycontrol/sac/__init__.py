@@ -1,0 +1,1 @@
+"""Soft Actor-Critic: the recipe, its compiled policy, and its training in torch."""
