@@ -84,7 +84,7 @@ class Problem:
         return Plan(casadi.DM.zeros(v, N + 1), casadi.DM.zeros(m, N), casadi.DM.zeros(m * v, N))
 
     def transition(self, A: Symbol, B: Symbol) -> Symbol:
-        """Return the slopes of the next v in (v, u), from those that the model's `advance` gives."""
+        """Return the slopes of the next v in (v, u), from those of the model's `advance`."""
         n, m = self.model.n, self.model.m
         top = casadi.horzcat(A, casadi.DM(n, m), B @ self.model.actuation)
         return casadi.vertcat(top, casadi.horzcat(casadi.DM(m, n + m), casadi.DM.eye(m)))

@@ -112,7 +112,7 @@ class Radau:
         return scalar("rates", body, 1, *self._sizes)
 
     def _system(self, z: Symbol, h: Symbol, t: Symbol, x: Symbol, *held: Symbol) -> list[Symbol]:
-        """Return what is zero when z is right, its slope in z, and minus its slopes in x (in `scales`) and u."""
+        """Return the defects, their slope in z, and minus their slopes in scaled x and in u."""
         found = [self._sloped(t + c * h, at, *held) for c, at in self._points(z, x)]
         rates, A, B = zip(*found, strict=True)
         columns = [casadi.DM(TABLEAU[:, [j]]) * h for j in range(3)]

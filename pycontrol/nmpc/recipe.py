@@ -227,7 +227,7 @@ class NMPC(Regulator, Trainable):
         calls_fmu = self.predict == "exact" and plant.level != "symbolic"
         if self.solver == "gauss-newton" and calls_fmu:
             raise InputError(
-                f"'solver': Gauss-Newton is compiled with the plant's equations, but {plant.limit}. "
+                f"'solver': Gauss-Newton compiles the plant's equations, but {plant.limit}. "
                 'Or use solver = "ipopt", or predict = "pinn".'
             )
         if self.solver == "ipopt" or calls_fmu:
@@ -240,8 +240,8 @@ class NMPC(Regulator, Trainable):
         component.stopwatch = SECONDS if self.diagnostics else None
         if isinstance(law.solver, Ipopt):
             fix = 'Set solver = "gauss-newton".'
-            if self.predict == "exact" and model.objective.plant.limit:
-                fix = f'To compile it, use predict = "pinn", or note that {model.objective.plant.limit}.'
+            if self.predict == "exact" and (limit := model.objective.plant.limit):
+                fix = f'Gauss-Newton needs equations, but {limit}. Or use predict = "pinn".'
             component = Interpreted(component, period, f"IPOPT runs in Python. {fix}")
         return replace(
             design,

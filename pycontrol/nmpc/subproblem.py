@@ -70,7 +70,7 @@ class Subproblem:
         return [casadi.densify(value), casadi.bilin(W, errors, errors)]
 
     def _backward(self, value: Symbol, local: Symbol, D: Symbol, y: Symbol) -> list[Symbol]:
-        """From the Hessian and gradient of the cost to go, side by side, to those a period before."""
+        """Carry the Hessian and gradient of the cost to go, side by side, one period back."""
         part, v = self._patterns.unpack(local), value.size1()
         F, G = part["F"], part["G"]
         H = part["H"] + G.T @ (casadi.diag(D) @ G) + F.T @ (value[:, :v] @ F)

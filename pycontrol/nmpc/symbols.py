@@ -62,8 +62,8 @@ def repeat(
 ) -> list[Symbol]:
     """Run `*values, again = body(*values, *fixed)` while `again` holds, at least once.
 
-    CasADi has no loops of unknown length. Branches that each hold four times the passes of
-    the one before give one, in code that grows as log(most). `body` must itself stop by `most` passes.
+    CasADi has no loops of unknown length. Branches that each hold four times the passes of the one
+    before give one, in code that grows as log(most). `body` must itself stop by `most` passes.
     """
     count = len(values)
 

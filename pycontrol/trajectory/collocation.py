@@ -180,7 +180,7 @@ def _error(task: Task, motion: Motion, substeps: int) -> float:
 def _failure(closest: Solution) -> SimulationError:
     if closest.violation > _FEASIBLE:
         return SimulationError(
-            f"No trajectory was found that meets 'end' within the bounds (IPOPT: {closest.status}). "
+            f"No trajectory was found that meets 'end' and 'bounds' (IPOPT: {closest.status}). "
             "Allow a longer 'duration', widen 'bounds' or 'end', or try more 'starts'."
         )
     return SimulationError(
