@@ -69,6 +69,7 @@ class TableComponent(Settings):
     table: Any
     interpolate: Annotated[Literal["linear", "hold"], AnyCase] = "linear"
     after_end: Annotated[Literal["refuse", "hold"], AnyCase] = "refuse"
+    missing: Annotated[Literal["refuse", "fill"], AnyCase] = "refuse"
     time: str | None = None
     dt: Interval | None = None
     units: dict[str, str] = Field(default_factory=dict)
@@ -96,6 +97,7 @@ class TableComponent(Settings):
 
         keys = ("time", "units", "decimal", "dt", "zone", "unit", "column", "scale", "time_scale")
         options = {key: getattr(self, key) for key in keys}
+        options["fill"] = self.interpolate if self.missing == "fill" else None
         if self.synthetic:
             source = self.motion.columns([seed, *name.encode()])
             return read_table(source, record=True, **options)

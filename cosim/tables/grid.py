@@ -54,11 +54,11 @@ class Grid:
         if column.fault:
             raise self.error(column, column.fault.row, column.fault.cause)
 
-    def check_complete(self, column: Column) -> None:
+    def check_complete(self, column: Column, hint: str = "") -> None:
         """Refuse a column with a fault, a missing cell, NaN or infinity."""
         self.check(column)
         if column.missing.any():
-            cause = "the value is missing or NaN. Fill it in, or remove the row."
+            cause = f"the value is missing or NaN. Fill it in, or remove the row.{hint}"
             raise self.error(column, int(column.missing.argmax()), cause)
         if column.kind == "real" and (infinite := np.isinf(column.values)).any():
             raise self.error(column, int(infinite.argmax()), "the value is infinite. Correct it.")

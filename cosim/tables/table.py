@@ -15,6 +15,7 @@ from plantloop.signals import Signal
 from plantloop.tables import records
 from plantloop.tables.columns import Column
 from plantloop.tables.grid import Grid, Source, read_grid
+from plantloop.tables.holes import completed
 from plantloop.tables.timeline import seconds, time_columns
 
 
@@ -41,6 +42,7 @@ def read_table(
     scale: float = 1.0,
     time_scale: float = 1.0,
     record: bool = False,
+    fill: str | None = None,
 ) -> Table:
     """Read a table of signals over time.
 
@@ -68,6 +70,8 @@ def read_table(
     record
         Read one channel of ground motion, as `acceleration` in m/s² from time 0. A file in a
         strong-motion format, or with an acceleration as `unit`, is read so in any case.
+    fill
+        Fill cells without a number, rather than refuse them: "linear" or "hold".
     """
     grid = with_units(read_grid(source, decimal=decimal), units)
     if zone:
@@ -90,6 +94,8 @@ def read_table(
         )
     if column is not None:
         columns = [_chosen(grid, columns, column)]
+    if fill:
+        columns = completed(columns, times, decimal, hold=fill == "hold") or columns
     if is_record:
         columns = records.accelerations(grid, columns, unit, one=record)
     elif unit:
@@ -158,7 +164,7 @@ def _signal(
         spelt, inverse = np.unique(np.datetime_as_string(values, "auto"), return_inverse=True)
         text = replace(column, kind="text", values=inverse, texts=tuple(spelt.tolist()))
         return _signal(grid, text, texts)
-    grid.check_complete(column)
+    grid.check_complete(column, ' Or give the table missing = "fill".')
     unit = Unit(column.unit) if column.unit else None
     if kind in ("int64", "uint64"):
         high, low = (values >> 32).astype(float) * 2**32, (values & 0xFFFFFFFF).astype(float)

@@ -19,6 +19,10 @@ FAULTS = {
     "coil": (16, 20, {"ahu.UA_air": 2100, "ahu.UA_water": 4900}),
 }
 NOISE = {"cooling": 400, "T_offcoil": 0.15, "dp_filter": 2, "air_flow": 0.005, "fan_power": 10}
+DRIVERS = ["speed", "damper", "valve", "T_out", "RH_out", "T_return", "RH_return"]
+# For each fault: what its sensor estimates, and from what.
+# The coil's sensor reads the air flow, so a clogged filter does not mislead it.
+SENSORS = {"filter": ("dp_filter", ["speed"]), "coil": ("T_offcoil", ["air_flow", *DRIVERS[1:]])}
 
 
 def wander(random: np.random.Generator, time: np.ndarray, hours: float) -> np.ndarray:

@@ -10,16 +10,15 @@ import plantloop
 from plantloop.control.calibration import calibrate_model, calibrate_table, fit_surrogate, score
 
 HERE = Path(__file__).parent
-DRIVERS = ["speed", "damper", "valve", "T_out", "RH_out", "T_return", "RH_return"]
-# The coil's sensor reads the air flow, so a clogged filter does not mislead it.
-SENSORS = {"filter": ("dp_filter", ["speed"]), "coil": ("T_offcoil", ["air_flow", *DRIVERS[1:]])}
 
 
 def show(title: str, rows: dict) -> None:
-    print(f"\n{title}\n\n{pandas.DataFrame(rows).T.to_string(float_format='{:.4g}'.format)}")
+    table = pandas.DataFrame(rows).T.to_string(float_format="{:.4g}".format, na_rep="")
+    print(f"\n{title}\n\n{table}", flush=True)
 
 
 def calibrated(name: str, log: Path, truth: dict):
+    print(f"\nCalibrating {name}.toml on {log.name} …", flush=True)
     result = calibrate_model(HERE / f"{name}.toml", log)
     result.report(HERE / f"{name}.html")
     rows = {
@@ -27,7 +26,7 @@ def calibrated(name: str, log: Path, truth: dict):
         | ({"true": truth.get(key)} if truth else {})
         for key, each in result.posterior.estimates.items()
     }
-    show(f"{name}.toml on {log.name}, in {name}.html", rows)
+    show(f"The posterior, also in {name}.html", rows)
     for each in result.predictions:
         inside = f"{each.coverage:.0%} in the 90 % interval"
         print(f"Held out, {each.name}: RMSE {each.scores.rmse:.3f} {each.unit}, {inside}")
@@ -38,22 +37,20 @@ def calibrated(name: str, log: Path, truth: dict):
 
 def compare(log: Path, truth: dict) -> None:
     """Both learn from the same first rows, and predict the same last ones."""
-    physical = calibrated("ahu", log, truth).predictions[0]
-    frame, later = pandas.read_csv(log), physical.held_out
-    fit = fit_surrogate(frame[~later][_varying(frame)], frame.cooling[~later])
-    scores = {
-        "physical model": physical.scores,
-        "surrogate": score(frame.cooling[later], fit.surrogate(frame[later])),
-    }
-    show("Cooling in W, held out", {name: vars(each) for name, each in scores.items()})
-
-
-def _varying(frame: pandas.DataFrame) -> list[str]:
-    return [name for name in DRIVERS if frame[name].nunique() > 1]
+    result = calibrated("ahu", log, truth)
+    physical = result.predictions[0]
+    rows = pandas.DataFrame(result.log.columns, result.log.time).dropna(subset="cooling")
+    rows = rows.assign(physical=physical.predicted, later=physical.held_out)
+    inputs = [name for name in logs.DRIVERS if rows[name].nunique() > 1]
+    rows = rows.dropna(subset=inputs)
+    first, last = rows[~rows.later], rows[rows.later]
+    surrogate = fit_surrogate(first[inputs], first.cooling, time=first.index).surrogate
+    found = {"physical model": last.physical, "surrogate": surrogate(last)}
+    show("Cooling in W, held out", {n: vars(score(last.cooling, p)) for n, p in found.items()})
 
 
 def find_faults(healthy_logs: int = 5) -> dict:
-    for name, (target, inputs) in SENSORS.items():
+    for name, (target, inputs) in logs.SENSORS.items():
         result = calibrate_table(HERE / "healthy.csv", target, inputs=inputs)
         result.save(HERE / f"{name}.safetensors")
         result.report(HERE / f"{name}.html")

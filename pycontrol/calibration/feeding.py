@@ -13,11 +13,11 @@ from plantloop.control.calibration.log import (
     read_log,
     usual_step,
 )
-from plantloop.control.calibration.matrix import Array
 from plantloop.control.calibration.outcome import part
 from plantloop.fmu.errors import InputError
 from plantloop.scenario import Scenario
 from plantloop.tables.grid import Source
+from plantloop.tables.holes import filled
 
 _CLOCK_KEYS = ("time", "zone", "decimal")
 
@@ -66,14 +66,14 @@ def fed(
         if any(f"{name}.{column}" in sources for name in readers)
         and (count := int(np.isnan(values).sum()))
     ]
-    filled = {name: _table(given, fine) for name, given in readers.items()}
-    scenario = scenario.replace(components={**scenario.components, **filled})
+    own_tables = {name: _table(given, fine) for name, given in readers.items()}
+    scenario = scenario.replace(components={**scenario.components, **own_tables})
     return scenario, replace(log, time=log.time * first.time_scale, notes=(*log.notes, *notes))
 
 
 def _table(given: TableComponent, log: Log) -> TableComponent:
     columns = {
-        name: _filled(log.time, values, given.interpolate == "hold")
+        name: filled(log.time, values, np.isnan(values), given.interpolate == "hold")
         for name, values in log.columns.items()
         if not np.isnan(values).all()
     }
@@ -81,14 +81,6 @@ def _table(given: TableComponent, log: Log) -> TableComponent:
     units = {name: unit for name, unit in log.units.items() if name in columns}
     table = {clock: log.time, **columns}
     return given.replace(table=table, time=clock, units=units, zone=None, dt=None)
-
-
-def _filled(time: Array, values: Array, hold: bool) -> Array:
-    known = np.flatnonzero(~np.isnan(values))
-    if hold or (values[known] % 1 == 0).all():  # a switch or a count stays whole
-        before = np.searchsorted(known, np.arange(len(values)), "right") - 1
-        return values[known[np.maximum(before, 0)]]
-    return np.where(np.isnan(values), np.interp(time, time[known], values[known]), values)
 
 
 def _time_zero(log: Log, given: TableComponent, file: Path) -> np.datetime64 | None:

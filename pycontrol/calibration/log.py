@@ -19,6 +19,7 @@ from plantloop.fmu.units import conversion, parse_unit
 from plantloop.settings import Interval, Settings
 from plantloop.tables import Column, Grid, read_grid, spelling
 from plantloop.tables.grid import Source
+from plantloop.tables.holes import without_words
 from plantloop.tables.table import with_units
 from plantloop.tables.timeline import seconds, time_columns
 from plantloop.tables.zones import dates, in_zone
@@ -188,7 +189,7 @@ def _time_name(grid: Grid) -> str | None:
 def _numbers(grid: Grid, clock: tuple[Column, ...], decimal: str | None) -> Log:
     columns, unusable, notes = {}, {column.name: "it is the time" for column in clock}, []
     for column in (column for column in grid.columns if column not in clock):
-        read = _without_words(column, decimal) if column.fault else column
+        read = without_words(column, decimal)
         if read.kind in ("text", "date", "clock"):
             cause = read.fault or column.fault
             unusable[column.name] = cause.cause.rstrip(".") if cause else "it holds no numbers"
@@ -203,14 +204,6 @@ def _numbers(grid: Grid, clock: tuple[Column, ...], decimal: str | None) -> Log:
     return Log(
         grid.label, columns, time, False, rows, units=units, unusable=unusable, notes=tuple(notes)
     )
-
-
-def _without_words(column: Column, decimal: str | None) -> Column:
-    """Loggers write words such as "Bad" or "Timeout" in place of a reading."""
-    texts = np.array([text if spelling.is_scalar(text) else "NaN" for text in column.texts])
-    if (texts == "NaN").all():
-        return column
-    return read_grid({"cells": texts[column.values].tolist()}, decimal=decimal).columns[0]
 
 
 def _timed(log: Log, grid: Grid, clock: tuple[Column, ...]) -> Log:

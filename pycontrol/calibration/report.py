@@ -9,6 +9,7 @@ from plantloop.control.calibration import summary
 from plantloop.control.calibration.log import usual_step
 from plantloop.control.calibration.matrix import Array
 from plantloop.control.calibration.outcome import Calibration, Prediction
+from plantloop.control.calibration.priors import Prior, Priors
 from plantloop.results.plots.style import COLOURS, GUIDE, Figure, axis, figure, label, time_axis
 from plantloop.results.plots.thinning import thinned
 from plantloop.results.report.page import write_page
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MOST_POINTS = 6000
 _MOST_BARS = 20
 _MOST_DRAWS = 12_000
+_PRIOR_SHOWN = 2.5  # SDs of z
 _GREY, _BAND = "#64707f", "rgba(31, 111, 197, 0.18)"
 
 
@@ -91,7 +93,8 @@ def _write(result: Calibration, path: Path, sections: list[Section], about: str)
         f"{100 * posterior.divergent:.2g} % diverged. A chart zooms out to its whole prior on a "
         "click at Autoscale."
     )
-    charts = {n: _densities(posterior.prior_draws[n], d) for n, d in posterior.draws.items()}
+    priors = enumerate(posterior.priors.by_name.items())
+    charts = {name: _densities(prior, posterior.z[:, :, k]) for k, (name, prior) in priors}
     last = Section("Posterior", text, [summary.posterior_table(result)], charts, small=True)
     title = f"Calibration of {result.title}"
     write_page(path, "calibration.html.jinja", title, result=result, sections=[*sections, last])
@@ -149,20 +152,20 @@ def _bars(result: "TableCalibration") -> Figure:
     return figure([bars], 80 + 22 * len(names), showlegend=False, **axes)
 
 
-def _densities(prior: Array, posterior: Array) -> Figure:
-    """Gaussian kernel densities, seen from near the posterior."""
-    from scipy.stats import gaussian_kde
+def _densities(prior: Prior, draws: Array) -> Figure:
+    """The prior, and a Gaussian kernel density of the draws' z, which so keeps to its bounds."""
+    from scipy.stats import gaussian_kde, norm
 
-    # The far tails of a half-Cauchy prior would set the kernel's width.
-    prior, posterior = prior.ravel()[:_MOST_DRAWS], posterior.ravel()
-    ends = np.quantile(prior, (0.0, 0.95) if prior.max() > 50 * np.median(prior) > 0 else (0, 1))
-    inside = prior[prior <= ends[1]]
-    low, high = posterior.min(), posterior.max()
-    view = [low - (high - low) / 4, high + (high - low) / 4]
-    x = np.unique([np.linspace(*view, 150), np.linspace(*ends, 150)])
-    curves = {"prior": gaussian_kde(inside)(x) * len(inside) / len(prior)}
+    draws, values = draws.ravel(), Priors({"": prior}).values
+    low, high = np.quantile(draws, (0.001, 0.999))
+    near = np.linspace(low - (high - low) / 8, high + (high - low) / 8, 150)
+    z = np.unique(np.concatenate([near, np.linspace(-_PRIOR_SHOWN, _PRIOR_SHOWN, 100)]))
+    before, x, after = (values(z[:, None] + nudge).ravel() for nudge in (-1e-4, 0, 1e-4))
+    stretch = np.where(after > before, after - before, np.nan) / 2e-4
+    curves = {"prior": norm.pdf(z) / stretch}
     if high > low:  # a chain may never have moved
-        curves["posterior"] = gaussian_kde(posterior[:: len(posterior) // _MOST_DRAWS + 1])(x)
+        curves["posterior"] = gaussian_kde(draws[:: len(draws) // _MOST_DRAWS + 1])(z) / stretch
+    view = np.interp(near[[0, -1]], z, x).tolist()
     styles = {
         "prior": {"line": {"color": _GREY, "dash": "dash", "width": 1.5}},
         "posterior": {"line": {"color": COLOURS[0]}, "fill": "tozeroy", "fillcolor": _BAND},

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from plantloop.control.calibration.table import TableCalibration
 
 _PAIRS_SHOWN = 5
+_LEAST_PAIR = 0.02  # a smaller index is within the estimate's own error
 _SCORES = ("R²", "RMSE", "CV(RMSE)", "NMBE")
 
 
@@ -85,7 +86,7 @@ def sobol_table(result: "TableCalibration", names: list[str]) -> Table:
 
 
 def pairs_table(result: "TableCalibration") -> Table:
-    pairs = list(result.sobol.second.items())[:_PAIRS_SHOWN]
+    pairs = [pair for pair in result.sobol.second.items() if pair[1] >= _LEAST_PAIR][:_PAIRS_SHOWN]
     return Table(("Interaction", "Second order"), [(" × ".join(p), f"{s:.3f}") for p, s in pairs])
 
 

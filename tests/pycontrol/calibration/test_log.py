@@ -4,6 +4,7 @@ import numpy as np
 import pandas
 import pytest
 
+import plantloop
 from plantloop import InputError
 from plantloop.control.calibration import read_log
 from plantloop.tables import read_table
@@ -50,6 +51,17 @@ def test_whatever_is_lost_is_counted(read):
     assert log.lost == {"no time": 1, "a copy of the row before": 1}
     assert log.notes == ("u: 1 cell without a number, so missing.", "The log has 1 gap in time.")
     assert "mode" in log.unusable
+
+
+@pytest.mark.parametrize(("interpolate", "bridged"), [("linear", 2), ("hold", 1.5)])
+def test_a_scenario_fills_such_a_log_only_if_told_to(tmp_path, interpolate, bridged):
+    (tmp_path / "log.csv").write_text("time,u,on,empty\n0,1.5,true,\n1,Bad,,\n2,2.5,false,\n")
+    table = {"table": tmp_path / "log.csv", "interpolate": interpolate}
+    scenario = plantloop.Scenario(step=1, stop=2, components={"log": table})
+    frame = plantloop.run(scenario.override({"log.missing": "fill"})).frame
+    assert frame.to_dict("list") == {"log.u": [1.5, bridged, 2.5], "log.on": [True, True, False]}
+    with pytest.raises(InputError, match="line 3"):
+        plantloop.run(scenario)
 
 
 def test_columns_of_one_name(read):
