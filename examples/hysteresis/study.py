@@ -90,13 +90,17 @@ def main() -> None:
     parser.add_argument("test", nargs="?", type=Path, help="your own cyclic test")
     parser.add_argument("--displacement", metavar="COLUMN")
     parser.add_argument("--force", metavar="COLUMN")
+    parser.add_argument("--units", nargs=2, metavar=("U", "F"), help="such as: mm kN")
     options = parser.parse_args()
     path = options.test or HERE / "test.csv"
     if not options.test and not path.exists():
         write_test(path)
     if not (HERE / "ground.csv").exists():
         write_ground(HERE / "ground.csv")
-    fit = hysteresis.fit(hysteresis.read_test(path, options.displacement, options.force))
+    test = hysteresis.read_test(path, options.displacement, options.force, units=options.units)
+    if not (test.displacement_unit and test.force_unit):
+        print("The test lacks units, so m and N are assumed. --units states them.")
+    fit = hysteresis.fit(test)
     fit.ensemble.save(HERE / "fit.model.json")
     print(f"Fitted {path.name} with an RMS error of {fit.error:.1%} of the peak force.\n")
     scenario = sized(fit)
@@ -107,4 +111,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except plantloop.PlantloopError as error:
+        raise SystemExit(error) from None

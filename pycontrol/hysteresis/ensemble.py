@@ -120,6 +120,8 @@ class Ensemble:
             members = {n: _member(n, given, known) for n, given in saved.members.items()}
             if not (saved.reach and saved.strength):
                 raise InputError("'reach' and 'strength' cannot be zero.")
+            if saved.tested[0] >= saved.tested[1]:
+                raise InputError("'tested' must be the least and then the greatest displacement.")
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         frame = Frame(saved.origin, saved.reach, saved.strength)

@@ -31,6 +31,7 @@ _OWN = (
     "added",
 )
 _NOTABLE = 0.02  # of the energy absorbed
+_BARELY = 0.01  # of the tested range, as when metres meet a test in millimetres
 
 
 class Hysteresis(Recipe):
@@ -85,9 +86,9 @@ class _Restoring(Block):
         )
 
     def init(self) -> ArrayLike:
-        own = dict.fromkeys(_OWN, 0.0) | dict.fromkeys(
-            ("least", "most"), sum(self.ensemble.tested) / 2
-        )
+        low, high = self.ensemble.tested
+        rest = min(max(self.ensemble.frame.origin, low), high)
+        own = dict.fromkeys(_OWN, 0.0) | {"least": rest, "most": rest}
         return [*own.values()] + [0.0] * sum(self._sizes())
 
     def weights(self) -> Mapping[str, ArrayLike]:
@@ -117,6 +118,13 @@ class _Restoring(Block):
     def remarks(self, state: Sequence[float]) -> Sequence[str]:
         last = dict(zip(_OWN, state, strict=False))
         remarks = self.ensemble.beyond(last["least"], last["most"])
+        low, high = self.ensemble.tested
+        used = (last["most"] - last["least"]) / (high - low)
+        if not self.ensemble.displacement_unit and 0 < used < _BARELY:
+            remarks.append(
+                f"The displacement covered only {used:.2%} of the tested range. The test has no "
+                "units, so none were converted. To state them, fit it again with --units mm,kN."
+            )
         added, absorbed = last["added"], abs(last["work"] + last["added"])
         if self.coupled and not self.predict and added > _NOTABLE * absorbed > 0:
             remarks.append(

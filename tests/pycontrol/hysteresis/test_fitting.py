@@ -159,6 +159,7 @@ def test_a_saved_model_gives_the_same_force_and_warns_beyond_the_test(fitted, tm
         ({"format": "other"}, "not a fitted hysteresis model"),
         ({"version": 2}, "format version 2"),
         ({"reach": 0}, "cannot be zero"),
+        ({"tested": [1, 1]}, "least and then the greatest"),
         ({"band": "wide"}, "'band'"),
         ({"members": {"steel02": {"weight": 1}}}, "exactly these"),
         ({"members": {"steel02": {**STEEL, "weight": 1, "uy": 0}}}, "steel02.uy must be above"),

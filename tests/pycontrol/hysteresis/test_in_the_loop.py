@@ -57,6 +57,13 @@ def test_use_beyond_the_test_is_reported(fitted):
     assert any("-45 and 45 mm, beyond the tested -30 to 30" in n for n in result.info.notes)
 
 
+def test_metres_into_a_test_without_units_are_noticed(tmp_path):
+    found = hysteresis.fit(hysteresis.CyclicTest(U, column(U)), refine=False)
+    found.ensemble.save(file := tmp_path / "model.json")
+    assert any("--units" in n for n in plantloop.run(rig(file, U / 1000, "u [m]")).info.notes)
+    assert not any("--units" in n for n in plantloop.run(rig(file)).info.notes)
+
+
 def test_the_exported_fmu_in_fmpy(fitted, tmp_path):
     plantloop.export(rig(fitted[0]), tmp_path / "spring.fmu", "spring", platforms=())
     inputs = np.rec.fromarrays([TIME, U], names="time,displacement")

@@ -6,6 +6,7 @@ import pytest
 from plantloop.control import hysteresis
 from plantloop.control.hysteresis import synthetic
 from plantloop.control.hysteresis.history import History
+from plantloop.control.hysteresis.learning import PROTOCOLS
 from plantloop.control.hysteresis.library import BUILT_IN
 from plantloop.control.hysteresis.networks import SHIPPED, Networks, curves
 from support.cyclic import SLIDER, path
@@ -23,6 +24,7 @@ def test_sensitivity_is_the_size_of_the_derivative():
 def test_the_shipped_networks_are_small_and_beat_a_fixed_guess_on_new_curves():
     assert SHIPPED.stat().st_size < 300_000
     networks, rng, errors = Networks.load(), np.random.default_rng(12345), []
+    assert networks.training == {"seed": 0, "protocols": PROTOCOLS, "sensitivity": True}
     for _ in range(30):
         history = synthetic.protocol(rng)
         f = synthetic.blend(BUILT_IN, history, rng)
