@@ -27,38 +27,65 @@ protected
     input Real k[n];
     output Real C[n, n];
   protected
-    Real S[n, n];
-    Real Y[n, n];
-    Real Z[n, n];
-    Real T[n, n];
-    Real size;
+    constant Integer points = 24 "With these, the ratios of 20 storeys are right to 1e-7";
+    Real above[n] "Stiffness of the storey above";
+    Real diagonal[n] "That of K + t^2 M";
+    Real up[n] "Its pivots from the ground";
+    Real down[n] "Its pivots from the roof";
+    Real flexibility;
+    Real slowest "Bound on 1/omega^2, by Dunkerley";
+    Real fastest "Bound on omega^2";
+    Real middle;
+    Real square "t^2";
+    Real weight;
+    Real inverse "An element of t^2 inv(K + t^2 M), times the weight";
   algorithm
-    S := zeros(n, n);
-    for i in 1:n loop
-      S[i, i] := k[i]/m[i];
-    end for;
+    // C = 4/pi times the integral of M - t^2 M inv(K + t^2 M) M over t > 0, which needs no
+    // eigenvectors. It is summed at even steps of an angle, with t = middle tan(angle).
+    above := zeros(n);
     for i in 2:n loop
-      S[i - 1, i - 1] := S[i - 1, i - 1] + k[i]/m[i - 1];
-      S[i, i - 1] := -k[i]/sqrt(m[i]*m[i - 1]);
-      S[i - 1, i] := S[i, i - 1];
+      above[i - 1] := k[i];
     end for;
-    size := 2*max(S);
-    Y := S/size;
-    Z := identity(n);
-    for iteration in 1:24 loop
-      T := 1.5*identity(n) - 0.5*Z*Y;
-      Y := Y*T;
-      Z := T*Z;
+    flexibility := 0;
+    slowest := 0;
+    fastest := 0;
+    for i in 1:n loop
+      flexibility := flexibility + 1/k[i];
+      slowest := slowest + m[i]*flexibility;
+      fastest := max(fastest, 2*(k[i] + above[i])/m[i]);
+    end for;
+    middle := (fastest/slowest)^0.25;
+    C := zeros(n, n);
+    for point in 1:points loop
+      square := (middle*tan((point - 0.5)*asin(1)/points))^2;
+      weight := 2*(middle + square/middle)/points;
+      diagonal := k + above + square*m;
+      up := diagonal;
+      down := diagonal;
+      for i in 2:n loop
+        up[i] := diagonal[i] - k[i]^2/up[i - 1];
+        down[n + 1 - i] := diagonal[n + 1 - i] - above[n + 1 - i]^2/down[n + 2 - i];
+      end for;
+      for i in 1:n loop
+        inverse := weight*square/(up[i] + down[i] - diagonal[i]);
+        C[i, i] := C[i, i] + weight/m[i] - inverse;
+        for j in i + 1:n loop
+          inverse := inverse*(k[j]/down[j]);
+          C[i, j] := C[i, j] - inverse;
+        end for;
+      end for;
     end for;
     for i in 1:n loop
-      for j in 1:n loop
-        C[i, j] := 2*sqrt(size*m[i]*m[j])*Y[i, j];
+      for j in i:n loop
+        C[i, j] := m[i]*m[j]*C[i, j];
+        C[j, i] := C[i, j];
       end for;
     end for;
   end modalDamping;
   parameter Real C[n, n](each unit="N.s/m") = modalDamping(n, m, k) "Modal damping of a ratio of 1";
   Real shear[n + 1](each unit="N") "Force with which each storey holds back the floor above";
 equation
+  assert(min(storey) >= 1 and max(storey) <= n, "Each entry of storey must be from 1 to n");
   drift[1] = x[1];
   drift_rate[1] = v[1];
   for i in 2:n loop

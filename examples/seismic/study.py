@@ -93,10 +93,12 @@ def six_storeys(records: dict[str, Keys], out: Path) -> tuple[pandas.DataFrame, 
     modal, first = plantloop.load(HERE / "modal.toml"), next(iter(records.values()))
     shared: Keys = {"design_on": "plant", "bounds": {"u": [-23.8, 23.8]}}
     small: Keys = {**shared, "R": 0.005, "window": 8, "judge": ["x", "drift", "a"]}
+    whole: Keys = {"method": "whole-run", "R": 0.2}
     sensors = [[f"{signal}[{floor}]" for signal in "xv" for floor in pair] for pair in PAIRS]
     networks = {
         "modal": modal,
         "two modes": changed(modal, control=Neuro(**small, modes=2)),
+        "whole run": changed(modal, control=Neuro(**small | whole, modes=5)),
         "conventional": changed(modal, control=Neuro(**small, search=sensors)),
     }
     loops = {}
@@ -170,6 +172,7 @@ def plot(criteria: pandas.DataFrame, pairs: pandas.DataFrame, peaks: pandas.Data
         pairs["J1"].unstack(),
         text_auto=".3f",
         labels={"color": "J1"},
+        range_color=(0, 1),
         title="J1 by the floors that are measured; blank where no start succeeds",
     )
     lines = px.line(
@@ -186,8 +189,9 @@ def plot(criteria: pandas.DataFrame, pairs: pandas.DataFrame, peaks: pandas.Data
     for figure in (bars, lines):
         figure.update_yaxes(matches=None, showticklabels=True, title=None)
         figure.for_each_annotation(lambda note: note.update(text=note.text.partition("=")[2]))
+    grid.update_xaxes(dtick=1)
     parts = [
-        figure.update_layout(template="simple_white").to_html(
+        figure.update_layout(template="plotly_white").to_html(
             full_html=False, include_plotlyjs=figure is bars
         )
         for figure in (bars, grid, lines)

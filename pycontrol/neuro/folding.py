@@ -19,8 +19,8 @@ class Constants:
     """Turns arrays into symbols, so that the code depends on their shapes and not their values."""
 
     def __init__(self) -> None:
-        self._symbols: list[Symbol] = []
-        self._values: list[Array] = []
+        self._symbols: list[Symbol] = [_NOTHING]
+        self._values: list[Array] = [np.zeros(0)]
 
     def __call__(self, values: ArrayLike, *, sparse: bool = False) -> Symbol:
         matrix = casadi.DM(np.asarray(values, float))

@@ -72,7 +72,8 @@ class Verdict:
         return (
             f"even the best leaves the peak of {judged[int(best.argmax())]} at {best.max():.3g} "
             f"times that without control, in {'validation' if self.calming.any() else 'training'}. "
-            "Weigh it in 'Q', measure other signals, widen 'bounds', or leave it out of 'judge'"
+            "Raise 'R' or 'modes', weigh it in 'Q', measure other signals, "
+            "or leave it out of 'judge'"
         )
 
 

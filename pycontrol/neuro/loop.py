@@ -12,6 +12,7 @@ from plantloop.control.neuro.problem import Problem
 from plantloop.control.objective import Array
 
 _FIRST_WEIGHTS = 0.5  # they are uniform within this of zero
+_GENTLE = 0.01  # a factor on those of the last layer
 
 
 class Loop:
@@ -97,6 +98,8 @@ class Loop:
     def first_weights(self, starts: int, seed: int) -> Array:
         """Return a column for each start. Networks of one size get the same ones."""
         draws = np.random.default_rng(seed).uniform(-1, 1, (starts, self.w.numel()))
+        if self.problem.keys.method == "whole-run":  # an unstable loop has no useful gradient
+            draws[:, self._shapes[0][0] * (self._shapes[0][1] + self.problem.biases) :] *= _GENTLE
         return _FIRST_WEIGHTS * draws.T
 
     def weights(self, w: Array) -> dict[str, Array]:

@@ -64,6 +64,7 @@ class Problem:
         centred = np.allclose((emulator.u0 - self.middle) / self.reach, 0, atol=1e-6)
         self.biases = not centred if keys.biases is None else keys.biases
         self.aims = self._aims()
+        self.caution = 1  # a factor on the usual R
 
     def _responding(self, excitation: Array) -> Record:
         excitation = np.ascontiguousarray(excitation)
@@ -135,19 +136,19 @@ class Problem:
             )
         return np.asarray(slopes)
 
-    @cached_property
+    @property
     def R(self) -> Array:
         """The weight of o. One step's effect shrinks with the period, and so does the usual R."""
         if "R" in self.keys.model_fields_set:
             return self.objective.R
         if self.keys.method == "whole-run":
-            return _WHOLE_RUN_R * np.eye(len(self.reach))
+            return self.caution * _WHOLE_RUN_R * np.eye(len(self.reach))
         Q = self.cost.matrix
         peaks = 1.0 if self.cost.rows is not None else self.peaks(self.cost.names)
         pull = np.linalg.norm(self._sensitivity.T @ Q * peaks, 2)
-        return float(pull) / _USUAL_GAIN * np.eye(len(self.reach))
+        return self.caution * float(pull) / _USUAL_GAIN * np.eye(len(self.reach))
 
-    @cached_property
+    @property
     def rate(self) -> float:
         if self.keys.rate or self.keys.method == "whole-run":
             return self.keys.rate or _WHOLE_RUN_RATE

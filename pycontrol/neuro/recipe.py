@@ -73,6 +73,7 @@ class Neuro(Regulator, Trainable):
         With neither, "whole-run" weighs all that is judged.
     R
         By default, "one-step" takes the R with which the best o is about 3 e, and "whole-run" 0.1.
+        If no start succeeds with that, twice and four times as much are tried.
     method
         "one-step" descends J[k] after each sample, through H = ∂x[k+1]/∂u[k]. "whole-run"
         descends Σ J through time.

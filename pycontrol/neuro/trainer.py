@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from plantloop.control.neuro.recipe import Neuro
 
 _METHODS = {"one-step": learning.one_step, "whole-run": learning.whole_run}
+_CAUTIONS = (1, 2, 4)  # factors on the usual R, tried in turn until a start succeeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +75,12 @@ def train(
 ) -> Learned:
     rng = excitation.context.rng()
     seed, problem = int(rng.integers(2**62)), pose(keys, excitation, rng)
-    loops, trials = [Loop(problem, measured) for measured in sets], []
-    for number, loop in enumerate(loops, 1):
-        doing = f"sensor set {number} of {len(sets)}" if keys.search else f"{keys.starts} starts"
-        starts = loop.first_weights(keys.starts, seed)
-        costs = _METHODS[keys.method](loop, starts, session, doing)
-        trials.append(Trial(loop, starts, costs, judge(loop, starts)))
-    best = min(trials, key=lambda trial: trial.rank)
-    if not best.verdict.succeeded.any():
+    for problem.caution in (1,) if "R" in keys.model_fields_set else _CAUTIONS:
+        trials = _try_all(problem, sets, seed, session)
+        best = min(trials, key=lambda trial: trial.rank)
+        if best.verdict.succeeded.any():
+            break
+    else:
         among = f" with any of the {len(sets)} sensor sets" * bool(keys.search)
         raise InputError(
             f"None of the {keys.starts} starts succeeded{among}: "
@@ -95,6 +94,20 @@ def train(
     }
     details = {"best": trials.index(best) + 1, "sets": [_summary(trial) for trial in trials]}
     return Learned(arrays, details, _figures(best, trials), _notes(best), _charts(best))
+
+
+def _try_all(
+    problem: Problem, sets: Sequence[Sequence[str]], seed: int, session: Session
+) -> list[Trial]:
+    keys, trials = problem.keys, []
+    loops = [Loop(problem, measured) for measured in sets]  # so that a bad set is refused at once
+    for number, loop in enumerate(loops, 1):
+        doing = f"sensor set {number} of {len(sets)}" if keys.search else f"{keys.starts} starts"
+        doing += f", with {problem.caution} times the usual R" * (problem.caution > 1)
+        starts = loop.first_weights(keys.starts, seed)
+        costs = _METHODS[keys.method](loop, starts, session, doing)
+        trials.append(Trial(loop, starts, costs, judge(loop, starts)))
+    return trials
 
 
 def _summary(trial: Trial) -> dict[str, Any]:
