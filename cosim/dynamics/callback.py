@@ -1,5 +1,6 @@
 """A Model Exchange FMU as a CasADi function with a Jacobian."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from plantloop.dynamics.differences import difference_jacobian
 from plantloop.dynamics.exchange import Exchange
 from plantloop.dynamics.point import Array
 from plantloop.fmu.errors import SimulationError
+
+_REMEMBERED = 1024  # points
 
 # CasADi does not keep a callback alive, and crashes if a user's problem outlives one.
 _ALIVE: list[ca.Callback] = []
@@ -28,6 +31,8 @@ class _Numeric(ca.Callback):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         self._compute, self._size, self._shape, self._slopes = compute, size, shape, slopes
+        # Solvers ask again for each direction and each of their functions.
+        self._remembered = functools.lru_cache(_REMEMBERED)(self._at)
         self.construct(name, {"enable_fd": slopes is None})
         _ALIVE.append(self)
 
@@ -37,11 +42,20 @@ class _Numeric(ca.Callback):  # type: ignore[misc]
     def get_sparsity_out(self, _: int) -> ca.Sparsity:
         return ca.Sparsity.dense(*self._shape)
 
-    def eval(self, arguments: list[ca.DM]) -> list[Array]:
+    def has_eval_buffer(self) -> bool:
+        return True
+
+    def eval_buffer(self, arguments: Sequence[Any], results: Sequence[Any]) -> int:
+        if results[0] is not None:  # CasADi leaves out what it does not need, and zeros
+            point = bytes(8 * self._size if arguments[0] is None else arguments[0])
+            np.frombuffer(results[0])[:] = self._remembered(point)
+        return 0
+
+    def _at(self, point: bytes) -> Array:
         try:
-            return [self._compute(arguments[0].full().ravel())]
+            return self._compute(np.frombuffer(point)).ravel(order="F")
         except SimulationError:
-            return [np.full(self._shape, np.nan)]
+            return np.full(self._shape, np.nan).ravel()
 
     def has_jacobian(self) -> bool:
         return self._slopes is not None
@@ -71,7 +85,8 @@ def fmu_function(exchange: Exchange, outputs: int, varying: Sequence[int]) -> ca
         found = np.empty((n + outputs, size))
         found[:, 1 : 1 + n + m] = exchange.jacobian(*split(z))
         scale = np.where(z[others] != 0, np.abs(z[others]), 1.0)
-        found[:, others] = difference_jacobian(moved, z[others], scale)
+        timeless = not varying and np.array_equal(moved(z[:1]), moved(z[:1] + 1e-3 * scale))
+        found[:, others] = 0.0 if timeless else difference_jacobian(moved, z[others], scale)
         return found
 
     jacobian = _Numeric("fmu_jacobian", slopes, size, (n + outputs, size))

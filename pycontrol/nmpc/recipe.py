@@ -18,6 +18,7 @@ from plantloop.control.nmpc.forecast import Forecast
 from plantloop.control.nmpc.interpreted import Interpreted
 from plantloop.control.nmpc.ipopt import Ipopt
 from plantloop.control.nmpc.law import SECONDS, Law
+from plantloop.control.nmpc.limits import refuse_large
 from plantloop.control.nmpc.model import Model, picking
 from plantloop.control.nmpc.prediction import Array, Predictor
 from plantloop.control.nmpc.problem import Problem, Solver
@@ -46,6 +47,7 @@ from plantloop.settings import Number
 Positive = Annotated[Number, Field(gt=0)]
 _Names = Annotated[NameList | tuple[()], expecting("a list of names")]
 
+_SHORTEN = "Shorten 'horizon'."
 _USUAL_NOISE, _USUAL_DISTURBANCE = 1e-2, 1e-3  # of the nominal values
 
 
@@ -83,8 +85,8 @@ class NMPC(Regulator, Trainable):
         Whether the filter also estimates constant model errors (by default, if `measure` is
         given), and how fast.
     solver, iterations, tolerance
-        "gauss-newton" is compiled and can be exported. It is the default, except on the
-        derivatives of an FMU, where "ipopt" is.
+        "gauss-newton" is compiled and can be exported, unless it has to call an FMU for the
+        plant's derivatives. "ipopt" runs in Python.
     substeps, smoothing
         The collocation intervals in a period, and the width over which sign, abs, min and max are
         rounded in the prediction.
@@ -109,7 +111,7 @@ class NMPC(Regulator, Trainable):
     disturbance: Levels | None = None
     offset_free: StrictBool | None = None
     drift: Positive = 1.0
-    solver: Literal["gauss-newton", "ipopt"] | None = None
+    solver: Literal["gauss-newton", "ipopt"] = "gauss-newton"
     iterations: Annotated[StrictInt, Field(ge=1, le=100_000)] = 500
     tolerance: Positive | None = None
     substeps: Annotated[StrictInt, Field(ge=1, le=256)] | None = None
@@ -127,6 +129,8 @@ class NMPC(Regulator, Trainable):
     def design(self, context: Context) -> Design:
         objective, parts = self.objective(context), Parts(context)
         model = Model(self._predictor(objective, context), objective)
+        stored = model.predictor.substeps if self.solver == "ipopt" else 1
+        refuse_large(model.n + model.m, self.horizon, _SHORTEN, stored)
         problem, scale = self._problem(model, parts)
         targets = Targets(problem, objective.tracked) if objective.track else None
         anchor, at_rest = find_anchor(problem, targets)
@@ -136,7 +140,7 @@ class NMPC(Regulator, Trainable):
         solver = self._solver(problem, scale)
         law = Law(problem, solver, forecast, targets, estimator, anchor, self.diagnostics)
         facts = {
-            "solver": "IPOPT" if isinstance(solver, Ipopt) else "Gauss-Newton, compiled",
+            "solver": "IPOPT" if self.solver == "ipopt" else "Gauss-Newton",
             "horizon": f"{self.horizon} periods, {self.horizon * context.period:g} s",
             **model.predictor.facts,
             "terminal cost": ending,
@@ -159,6 +163,7 @@ class NMPC(Regulator, Trainable):
             )
         if not plant.states.elements:
             raise InputError(f"{self.design_on} has no continuous state to predict.")
+        refuse_large(len(plant.x0) + len(objective.actuated), self.horizon, _SHORTEN)
         return exact_predictor(objective, context.period, self.substeps, self.smoothing)
 
     def _problem(self, model: Model, parts: Parts) -> tuple[Problem, float]:
@@ -223,26 +228,26 @@ class NMPC(Regulator, Trainable):
         return design_estimator(model, measured, noise, anchor, self.horizon, offset_free)
 
     def _solver(self, problem: Problem, scale: float) -> Solver:
-        plant = problem.model.objective.plant
-        calls_fmu = self.predict == "exact" and plant.level != "symbolic"
-        if self.solver == "gauss-newton" and calls_fmu:
-            raise InputError(
-                f"'solver': Gauss-Newton compiles the plant's equations, but {plant.limit}. "
-                'Or use solver = "ipopt", or predict = "pinn".'
-            )
-        if self.solver == "ipopt" or calls_fmu:
+        if self.solver == "ipopt":
             return Ipopt(problem, self.iterations, self.tolerance or 1e-8, scale)
         return Search(problem, self.iterations, self.tolerance or 1e-4)
+
+    def _why_not_compiled(self, objective: Objective) -> str | None:
+        if self.predict == "exact" and objective.plant.level != "symbolic":
+            return (
+                f"It predicts by calling the plant's FMU, since {objective.plant.limit}. "
+                'Or predict with a network: predict = "pinn".'
+            )
+        if self.solver == "ipopt":
+            return 'IPOPT runs in Python. Set solver = "gauss-newton".'
+        return None
 
     def _wired(self, design: Design, law: Law, period: float) -> Design:
         model, component = law.problem.model, design.component
         assert isinstance(component, Block)
         component.stopwatch = SECONDS if self.diagnostics else None
-        if isinstance(law.solver, Ipopt):
-            fix = 'Set solver = "gauss-newton".'
-            if self.predict == "exact" and (limit := model.objective.plant.limit):
-                fix = f'Gauss-Newton needs equations, but {limit}. Or use predict = "pinn".'
-            component = Interpreted(component, period, f"IPOPT runs in Python. {fix}")
+        if reason := self._why_not_compiled(model.objective):
+            component = Interpreted(component, period, reason)
         return replace(
             design,
             component=component,

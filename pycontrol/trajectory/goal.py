@@ -98,6 +98,10 @@ class Task:
     costs: casadi.Function  # the running cost and the end's
     rounded_costs: casadi.Function  # for the solver, which needs slopes
 
+    @property
+    def size(self) -> int:
+        return len(self.plant.x0) + len(self.actuated)
+
 
 def task_for(goal: Goal, plant: "Dynamics", free: Sequence[str], start: float = 0.0) -> Task:
     """Check a goal against a plant. `free` are the inputs to choose if the goal names none."""

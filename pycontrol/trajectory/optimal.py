@@ -9,6 +9,7 @@ import pandas
 from pydantic import Field, StrictInt
 
 from plantloop.components import ModelComponent
+from plantloop.control.nmpc.limits import refuse_large
 from plantloop.control.trajectory.collocation import best, first_guesses
 from plantloop.control.trajectory.goal import Goal, task_for
 from plantloop.dynamics import Dynamics
@@ -66,6 +67,7 @@ def optimal_trajectory(plant: str | Path | Mapping[str, Any], **keys: Any) -> Op
     component = ModelComponent(**(plant if isinstance(plant, Mapping) else {"model": plant}))
     with Dynamics(open_component("plant", component, Path.cwd())) as dynamics:
         task = task_for(goal, dynamics, dynamics.inputs.elements)
+        refuse_large(task.size, goal.intervals, "Lower 'intervals'.")
         guesses = list(first_guesses(task, goal.duration, goal.starts))
         motion, cost, *_ = best(task, goal.duration, goal.intervals, guesses)
         times, z = motion.table(task)

@@ -8,6 +8,7 @@ import casadi
 import numpy as np
 
 from plantloop.blocks.block import Symbol, Weights
+from plantloop.control.nmpc.limits import refuse_large
 from plantloop.control.parts import Parts
 from plantloop.control.trajectory.collocation import Solution, best, first_guesses
 from plantloop.control.trajectory.goal import Goal, Task, task_for
@@ -44,6 +45,7 @@ class Trajectory(Recipe, Goal):
         most = math.floor(longest * (1 + 1e-9))
         if most < max(shortest * (1 - 1e-9), 1):
             raise InputError(f"'duration' must allow a whole number of periods of {period:g} s.")
+        refuse_large(task.size, most, "Lengthen 'period'.")
         durations = (min(self.duration[0], most * period), most * period)
         guesses = list(first_guesses(task, durations, self.starts))
         found = best(task, durations, min(most, _SEARCH_INTERVALS), guesses).motion
