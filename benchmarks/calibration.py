@@ -172,10 +172,12 @@ def coverage(folder: Path) -> None:
             )
             noise = lfilter([1], [1, -0.7 * (seed % 2)], random.normal(0, 2, 2 * ROWS))[ROWS:]
             clean = plantloop.run(scenario.override(truth)).frame["plant.T"].to_numpy()
-            keys = {"measured": {"plant.T": "T"}, "parameters": RANGES, "draws": 400, "tune": 200}
+            keys = {"measured": {"plant.T": "T"}, "parameters": RANGES}
             result = calibrate_model(scenario, log | {"T": clean + noise}, jobs=1, **keys)
             if result.method != method:
                 raise SystemExit(f"Log {seed} took the other route, since {result.why}.")
+            if result.failure:
+                print(f"Log {seed}, {method}: {result.failure}", flush=True)
             found = result.posterior
             held.append([found[n].low <= value <= found[n].high for n, value in truth.items()])
             converged, runs = converged + result.converged, runs + result.runs

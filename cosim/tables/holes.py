@@ -1,5 +1,6 @@
 """Cells that a logger left without a reading."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +13,21 @@ from plantloop.tables.grid import read_grid
 
 
 def without_words(column: Column, decimal: str | None) -> Column:
-    """Take words among numbers, such as "Bad" or "Timeout", for missing cells."""
+    """Take words among numbers, such as "Bad" or "Timeout", for missing cells.
+
+    A number that cannot be read, such as "(3.5)", stays a fault: losing those would bias the rest.
+    """
     if not column.fault:
         return column
-    texts = np.array([text if spelling.is_scalar(text) else "NaN" for text in column.texts])
+    texts = np.array([text if _is_reading(text) else "NaN" for text in column.texts])
     if (texts == "NaN").all():
         return column
     read = read_grid({"cells": texts[column.values].tolist()}, decimal=decimal).columns[0]
     return replace(read, name=column.name, unit=column.unit)
+
+
+def _is_reading(text: str) -> bool:
+    return spelling.is_scalar(text) or bool(re.match(r"\W*\d", text))
 
 
 def filled(

@@ -64,6 +64,10 @@ def test_a_scenario_fills_such_a_log_only_if_told_to(tmp_path, interpolate, brid
         plantloop.run(scenario)
 
 
+def test_a_number_that_cannot_be_read_is_not_taken_for_missing(read):
+    assert "(3.5)" in read("time,u\n0,1.5\n1,Bad\n2,(3.5)\n3,2.5\n4,1\n").unusable["u"]
+
+
 def test_columns_of_one_name(read):
     log = read("time,u,time,u,v,v\n0,1,0,5,7,7\n1,2,1,6,8,8\n")
     found = {name: values.tolist() for name, values in log.columns.items()}
