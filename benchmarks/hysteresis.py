@@ -2,14 +2,15 @@
 
 DATA, or the variable CYCLIC_TESTS, is a folder of tests, with one subfolder a kind and an INDEX.csv
 that has the columns `file`, `deformation`, `force` and `baseline`. Of the kind `rc_columns`, those
-with `baseline` = yes are scored. The others are for tuning, and `--tuning` scores those instead.
+with `baseline` = yes are scored. The others are for tuning, as is every third test of
+`screw_connections`; `--tuning` scores those instead.
 """
 
 import argparse
 import csv
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +29,16 @@ HELD_OUT = 0.3
 
 def read(folder, tuning):
     """Return the tests by kind."""
-    kinds = defaultdict(list)
+    kinds, seen = defaultdict(list), Counter()
     with (folder / "INDEX.csv").open(encoding="utf-8") as index:
         for row in csv.DictReader(index):
             kind = Path(row["file"]).parent.name
-            if kind != "rc_columns" or (row["baseline"] == "yes") != tuning:
+            kept_back = {
+                "rc_columns": row["baseline"] != "yes",
+                "screw_connections": seen[kind] % 3 == 0,
+            }
+            seen[kind] += 1
+            if kept_back.get(kind, False) == tuning:
                 columns = (row[key].removeprefix("column ") for key in ("deformation", "force"))
                 kinds[kind].append(cleaned(hysteresis.read_test(folder / row["file"], *columns)))
     return kinds

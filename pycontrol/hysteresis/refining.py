@@ -22,6 +22,7 @@ ROUGH = 8  # evaluations of a model by itself
 _TOGETHER = 25
 _PULL = 0.1  # the price of crossing a whole range, as a share of the present error
 _KEPT = 0.15  # of the first weights: with no weight, a model would get no gradient
+_CLEAR_GAIN = 0.7
 _RIVAL = 1.3  # a model this close to the ensemble's error may be all that the specimen is
 _NEARLY_EXACT = 0.005
 _AS_GOOD = 1.05
@@ -47,15 +48,21 @@ class Problem:
         self._target = self._emphasis * f[rows]
 
     def refined(self, start: Guess) -> Guess:
-        """Fit each model by itself, roughly, and then all parameters and weights together.
+        """Fit all parameters and weights together.
 
-        Where one model is as good as the mix, it gets all the weight: its parameters mean more.
+        If that gains little over a mix of the models fitted roughly by themselves, that mix is a
+        second start. Where one model is as good as the mix, it gets all the weight: its parameters
+        mean more.
         """
         models = self.models
         places = [self.alone(m, at, ROUGH) for m, at in zip(models, start.places, strict=True)]
         separate = self._curves(models, places)
         shares = (1 - _KEPT) * nnls(separate.T, self._target)[0] + _KEPT * start.shares
-        mixed = self._solved(models, Guess(places, shares / shares.sum()), _TOGETHER)
+        second = Guess(places, shares / shares.sum())
+        mixed = self._solved(models, start, _TOGETHER)
+        if self.error(models, mixed) > _CLEAR_GAIN * self.error(models, second):
+            other = self._solved(models, second, _TOGETHER)
+            mixed = min(mixed, other, key=lambda each: self.error(models, each))
         least = self.error(models, mixed)
         errors = np.linalg.norm(separate - self._target, axis=1)
         best = int(errors.argmin())
