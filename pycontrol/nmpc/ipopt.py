@@ -67,9 +67,12 @@ class Ipopt(casadi.Callback):  # type: ignore[misc]
         return [*self._plan(answer["x"], start), *map(float, figures)]
 
     def _period(self, *given: Symbol) -> list[Symbol]:
-        """Return a period's cost, what must be zero, and what may not be positive."""
-        v, u, inner, x, slack, d, later, c, w = given
+        """Return a period's errors, what must be zero, and what may not be positive."""
+        v, u, inner, x, slack, d, later, bounds, w = given
         problem, model = self.problem, self.problem.model
+        # CasADi's derivatives of a map grow with its arguments, so the weights stay outside.
+        blank = problem.tuning.unpack(casadi.MX.zeros(problem.tuning.size))
+        c = problem.tuning.pack({**blank, "soft_bounds": bounds})
         s, predictor = problem.data.unpack(d)["setting"], model.predictor
         arguments = model.arguments(v[: model.n], u, s, w)
         if predictor.rates:
@@ -78,14 +81,13 @@ class Ipopt(casadi.Callback):  # type: ignore[misc]
             defects, end = radau.collocate(points, problem.period, *arguments)
         else:
             defects, end = casadi.MX(0, 1), predictor.step(*arguments)
-        errors, W = problem.running(v, u, d, c, w)
-        paid = problem.tuning.unpack(c)["penalty"] * casadi.sum1(slack)
+        errors = problem.running(v, u, d, c, w)[0]
         excess = problem.excess(casadi.vertcat(x, u), later, c, w) - casadi.repmat(slack, 2)
-        return [errors, W, paid, casadi.vertcat(defects, model.corrected(end, s) - x), excess]
+        return [errors, casadi.vertcat(defects, model.corrected(end, s) - x), excess]
 
     def _transcribe(self, scale: float, options: dict[str, Any]) -> casadi.Function:
         problem, n, N = self.problem, self.problem.model.n, self.problem.horizon
-        v, m, d, *sizes = problem.sizes
+        v, m, d, *_ = problem.sizes
         rows = [m, n * len(self._times), n, len(problem.bounded)]
         unknown = casadi.MX.sym("unknown", sum(rows) * N)
         U, inner, ends, slack = casadi.vertsplit(
@@ -94,18 +96,24 @@ class Ipopt(casadi.Callback):  # type: ignore[misc]
         start, data, c, w = (casadi.MX.sym("given", *shape) for shape in self._given[3:])
         X = casadi.horzcat(start, casadi.vertcat(ends, U))
         self._plan = casadi.Function("plan", [unknown, start], [X, U])
-        period = scalar("period", self._period, v, *rows, d, d, *sizes).map(N)
-        errors, W, paid, zero, excess = period(
-            X[:, :-1], U, inner, ends, slack, data[:, :-1], data[:, 1:], c, w
+        tuning = problem.tuning.unpack(c)
+        bounds = tuning["soft_bounds"]
+        period = scalar("period", self._period, v, *rows, d, d, bounds, w).map(N)
+        errors, zero, excess = period(
+            X[:, :-1], U, inner, ends, slack, data[:, :-1], data[:, 1:], bounds, w
         )
+        W = problem.running(start, U[:, 0], data[:, 0], c, w)[1]
         last, final = problem.final(X[:, -1], data[:, -1], c, w)
-        errors = casadi.veccat(errors, last)
-        W = casadi.diagcat(*casadi.horzsplit_n(W, N), final) / scale
-        cost = casadi.bilin(W, errors, errors) + casadi.sum2(paid) / scale
+        cost = casadi.dot(errors, W @ errors) + casadi.bilin(final, last, last)
+        cost = (cost + tuning["penalty"] * casadi.sum1(casadi.vec(slack))) / scale
         given, g = casadi.veccat(start, data, c, w), casadi.veccat(zero, excess)
         if problem.model.objective.plant.level != "symbolic" and len(self._times):
             # An FMU gives no second derivatives.
-            J, factor = casadi.jacobian(errors, unknown), casadi.MX.sym("factor")
+            J, factor = (
+                casadi.jacobian(casadi.veccat(errors, last), unknown),
+                casadi.MX.sym("factor"),
+            )
+            W = casadi.diagcat(*[W] * N, final) / scale
             hessian = casadi.triu(2 * factor * J.T @ W @ J)
             symbols = [unknown, given, factor, casadi.MX.sym("multipliers", g.numel())]
             options["hess_lag"] = casadi.Function("gauss_newton", symbols, [hessian])

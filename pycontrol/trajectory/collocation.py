@@ -9,6 +9,7 @@ import numpy as np
 
 from plantloop.blocks.block import Symbol
 from plantloop.control.nmpc.ipopt import QUIET_IPOPT
+from plantloop.control.nmpc.limits import most_intervals
 from plantloop.control.nmpc.prediction import Array
 from plantloop.control.nmpc.radau import TABLEAU, Radau, point_times
 from plantloop.control.nmpc.symbols import scalar
@@ -64,7 +65,8 @@ def best(
         if not solved:
             raise _failure(min(found, key=lambda each: each.violation))
         solution = min(solved, key=lambda each: each.cost)
-        if _error(task, solution.motion, substeps) < _TOLERANCE:
+        finest = 2 * substeps * intervals > most_intervals(task.size)
+        if finest or _error(task, solution.motion, substeps) < _TOLERANCE:
             break
         guesses = [solution.motion]
     return solution

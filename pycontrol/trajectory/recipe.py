@@ -43,9 +43,9 @@ class Trajectory(Recipe, Goal):
         if longest > _MOST_PERIODS:
             raise InputError(f"'duration' is over {_MOST_PERIODS:,} periods. Lengthen 'period'.")
         most = math.floor(longest * (1 + 1e-9))
+        refuse_large(task.size, most, "Lengthen 'period', or shorten 'duration'.")
         if most < max(shortest * (1 - 1e-9), 1):
             raise InputError(f"'duration' must allow a whole number of periods of {period:g} s.")
-        refuse_large(task.size, most, "Lengthen 'period'.")
         durations = (min(self.duration[0], most * period), most * period)
         guesses = list(first_guesses(task, durations, self.starts))
         found = best(task, durations, min(most, _SEARCH_INTERVALS), guesses).motion

@@ -71,7 +71,7 @@ def test_what_is_not_compiled_says_why_at_export(linear, tmp_path):
 
 def test_too_many_states_for_the_horizon(tmp_path):
     (model := tmp_path / "Chain.mo").write_text(f"model Chain{CHAIN}end Chain;")
-    with pytest.raises(InputError, match="limit is 99 intervals"):
+    with pytest.raises(InputError, match="limit is 99"):
         plantloop.run(loop(model, 0.1, 1, horizon=200))
 
 
