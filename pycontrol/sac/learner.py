@@ -32,8 +32,8 @@ _ENTROPY = -1.0  # its target, for each action
 _ALPHA_RATE = 0.01
 _TARGET_RATE = 0.03
 # Of the learning rate. An actor that outruns its critics chases their errors.
-_ACTOR_SHARE = 0.3
-_LAST_SHARE = 0.1
+_ACTOR_SHARE, _RECURRENT_ACTOR_SHARE = 0.3, 0.08
+_LAST_SHARE = 0.1  # of the first learning rate
 _MOST_NUMBERS = 10**8
 
 
@@ -160,7 +160,8 @@ class Learner:
         entropy = self.gradients(rows)
         self.updates += 1
         rate = self._keys.learning_rate * (1 - (1 - _LAST_SHARE) * progress)
-        for optimiser, share in zip(self._optimisers, (_ACTOR_SHARE, 1), strict=True):
+        shares = (_RECURRENT_ACTOR_SHARE if self.actor.memory else _ACTOR_SHARE, 1)
+        for optimiser, share in zip(self._optimisers, shares, strict=True):
             optimiser.step(rate * share, int(self.updates[0]))
         self.target.flat.lerp_(self.critic.flat, _TARGET_RATE)
         excess = entropy.sub_(self._actions * _ENTROPY).clamp_(-1, 1)
