@@ -86,7 +86,8 @@ def _energy(fit: Fit) -> Figure:
 
 def _along(fit: Fit) -> Figure:
     rows = _shown(fit, _MOST_POINTS)
-    traces = [_line(name, rows + 1.0, fit.columns[name][rows]) for name in ("measured", "ensemble")]
+    numbers = rows.astype(np.float64) + 1
+    traces = [_line(name, numbers, fit.columns[name][rows]) for name in ("measured", "ensemble")]
     return _chart(traces, "row", _force(fit))
 
 

@@ -45,7 +45,7 @@ def _peaks(rng: np.random.Generator) -> Floats:
     peaks = np.c_[amplitudes, -down * amplitudes].ravel()
     peaks *= np.exp(rng.normal(0, rng.uniform(0, 0.08), len(peaks)))
     endings = ([0.0], [0.0], [rng.uniform(0, 1)], [rng.uniform(1, 1.7)], [rng.uniform(1, 1.4), 0.2])
-    return np.r_[peaks, endings[rng.integers(len(endings))]]
+    return np.append(peaks, endings[rng.integers(len(endings))])
 
 
 def specimen(
@@ -104,10 +104,10 @@ def _rounded(history: History, yield_at: float, rng: np.random.Generator) -> Flo
     fullness, bow, pinching = rng.uniform(0.3, 1), rng.uniform(2, 7), rng.uniform(-0.15, 0.25)
     strengths, reaches = {1: 1.0, -1: rng.lognormal(0, 0.08)}, {1: yield_at / 20, -1: yield_at / 20}
 
-    def backbone(x: Floats | float, side: int) -> Floats | float:
+    def backbone(x: Floats | float, side: int) -> Floats:
         x = np.maximum(x, 0)
         bent = x / (yield_at**sharpness + x**sharpness) ** (1 / sharpness)
-        return strengths[side] * bent * (1 + slope * x**1.5)
+        return np.asarray(strengths[side] * bent * (1 + slope * x**1.5))
 
     f = np.zeros(len(history.u))
     for (first, last), direction in zip(pairwise(history.ends), history.directions, strict=True):
