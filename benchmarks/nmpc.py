@@ -2,7 +2,8 @@
 
 All controllers close the loop on the same FMU, with the same cost, bounds and horizon. A sample's
 time is the least over the runs, which take turns. The mean and the percentile are over all samples,
-the first included. Ours covers the whole controller, and do-mpc's its `make_step`.
+the first included. Ours covers the whole controller, by the clock; do-mpc's is the CPU time of
+its `make_step`, which a busy machine does not lengthen.
 """
 
 import argparse
@@ -89,6 +90,7 @@ def main() -> None:
         if options.weights or options.full:
             weights = (options.weights or Path(folder, "pinn.safetensors")).resolve()
             scenarios["plantloop, PINN"] = pinn = ours("pinn.toml", reference, weights=str(weights))
+            scenarios["plantloop, PINN, budget 1"] = pinn.override({"control.budget": 1})
             if not options.weights:
                 train(pinn)
         else:

@@ -43,7 +43,7 @@ class DoMpc(plantloop.Controller):
             self.mpc.reset_history()
             self.mpc.x0, self.mpc.u0 = y, np.zeros(2)
             self.mpc.set_initial_guess()
-        began = time.perf_counter()
+        began = time.thread_time()
         u = self.mpc.make_step(y[:, None])
-        seconds = time.perf_counter() - began
+        seconds = time.thread_time() - began
         return [*u.ravel(), seconds, not self.mpc.solver_stats["success"]], state

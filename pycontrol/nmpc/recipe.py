@@ -87,6 +87,9 @@ class NMPC(Regulator, Trainable):
     solver, iterations, tolerance
         "gauss-newton" is compiled and can be exported, unless it has to call an FMU for the
         plant's derivatives. "ipopt" runs in Python.
+    budget
+        For even solve times: Gauss-Newton takes at most so many iterations on each warm start, and
+        the next sample goes on from there. Stopping at the budget is no failure.
     substeps, smoothing
         The collocation intervals in a period, and the width over which sign, abs, min and max are
         rounded in the prediction.
@@ -113,6 +116,7 @@ class NMPC(Regulator, Trainable):
     drift: Positive = 1.0
     solver: Literal["gauss-newton", "ipopt"] = "gauss-newton"
     iterations: Annotated[StrictInt, Field(ge=1, le=100_000)] = 500
+    budget: Annotated[StrictInt, Field(ge=1)] | None = None
     tolerance: Positive | None = None
     substeps: Annotated[StrictInt, Field(ge=1, le=256)] | None = None
     smoothing: Annotated[Number, Field(ge=0)] | None = None
@@ -229,8 +233,10 @@ class NMPC(Regulator, Trainable):
 
     def _solver(self, problem: Problem, scale: float) -> Solver:
         if self.solver == "ipopt":
+            if self.budget:
+                raise InputError("'budget' is for Gauss-Newton: IPOPT cannot stop early safely.")
             return Ipopt(problem, self.iterations, self.tolerance or 1e-8, scale)
-        return Search(problem, self.iterations, self.tolerance or 1e-4)
+        return Search(problem, self.iterations, self.tolerance or 1e-4, self.budget)
 
     def _why_not_compiled(self, objective: Objective) -> str | None:
         if self.predict == "exact" and objective.plant.level != "symbolic":

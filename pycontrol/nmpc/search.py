@@ -28,8 +28,10 @@ class Search:
     and one for the true cost, and the last pass finishes the best plan.
     """
 
-    def __init__(self, problem: Problem, iterations: int, tolerance: float) -> None:
-        self._problem = problem
+    def __init__(
+        self, problem: Problem, iterations: int, tolerance: float, budget: int | None
+    ) -> None:
+        self._problem, self._budget = problem, budget
         self._solver = GaussNewton(problem, iterations, tolerance)
 
     def solve(
@@ -43,7 +45,8 @@ class Search:
     def _pass(self, *given: Symbol) -> list[Symbol]:
         guess, kept, record = Plan(*given[:3]), Plan(*given[3:6]), Outcome(*given[6:11])
         number, cold, stuck, start, data, c, w = given[11:]
-        problem, N, due = self._problem, self._problem.horizon, casadi.logic_or(cold, stuck)
+        problem, N = self._problem, self._problem.horizon
+        due = cold if self._budget else casadi.logic_or(cold, stuck)
         first, last = number == 0, number == _LAST_PASS
         scouting = casadi.fmod(number, 2) * (1 - last)
         judging = 1 - first - last - scouting
@@ -57,9 +60,12 @@ class Search:
             Plan(*(casadi.if_else(last, *both) for both in zip(kept, guess, strict=True))),
             casadi.if_else(judging, reach, N * (last + first * (1 - cold))),
             casadi.if_else(judging, casadi.vertcat(aim["x"], aim["u"]), start),
-            casadi.if_else(last + first * (1 - due), np.inf, _BRIEF),
+            casadi.if_else(last, np.inf, casadi.if_else(due, _BRIEF, self._budget or np.inf)),
             task,
         )
+        if self._budget:
+            spent = outcome.usable * (1 - due) * (outcome.iterations >= self._budget)
+            outcome = outcome._replace(solved=casadi.logic_or(outcome.solved, spent))
         cheaper = 1 - record.usable * (1 - (outcome.cost < _BETTER * record.cost))
         wins = first + outcome.usable * (last + judging * cheaper)
         pairs = zip((*plan, *outcome), (*kept, *record), strict=True)

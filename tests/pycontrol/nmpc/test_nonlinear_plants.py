@@ -110,3 +110,9 @@ def test_a_model_without_an_answer_leaves_the_last_plan_in_force(reactor, solver
     frame = plantloop.run(misled).frame
     assert frame["control.solver.failures"].iloc[-1] == 3
     np.testing.assert_allclose(frame["plant.coolant"], sound["plant.coolant"], atol=0.5)
+
+
+def test_a_budget_limits_the_warm_solves():
+    frame = closed("Pendulum", 0.1, 7, track=UPRIGHT, budget=2, diagnostics=True)
+    assert frame["control.solver.iterations"].iloc[1:].max() == 2
+    assert frame["plant.phi"].iloc[-1] == pytest.approx(np.pi, abs=1e-2)

@@ -35,6 +35,7 @@ equation
         ({"horizon": 0}, "horizon"),
         ({"horizon": 10**9}, "horizon.*1000"),
         ({"substeps": 10**6}, "substeps.*256"),
+        ({"solver": "ipopt", "budget": 1}, "'budget' is for Gauss-Newton"),
         ({"solver": "sqp"}, "gauss-newton"),
         ({"feedforward": ["force"]}, "'feedforward'.*not actuated"),
         ({"track": {"position": 1}, "preview": ["position"]}, "Only a table"),
