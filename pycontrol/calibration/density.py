@@ -27,9 +27,14 @@ class Density:
     data: Sequence[Array]
     centre: Array
     factor: Array
+    unwarp: ca.Function | None = None  # if given, it maps centre + factor u to z
 
     def z(self, u: Array) -> Array:
-        return self.centre + u @ self.factor.T
+        points = self.centre + u @ self.factor.T
+        if self.unwarp is None:
+            return points
+        rows = points.reshape(-1, len(self.centre))
+        return np.asarray(self.unwarp.map(len(rows))(rows.T)[0].full().T).reshape(points.shape)
 
     def evaluator(self) -> Evaluate:
         """Return a function for one thread, which reuses its gradient's array.

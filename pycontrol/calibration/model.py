@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from plantloop.control.calibration.matrix import Array
 from plantloop.control.calibration.outcome import Calibration, Prediction
 from plantloop.control.calibration.problem import Problem, prepared, problem_of, settings_of
 from plantloop.control.calibration.response import sample_response
+from plantloop.control.calibration.ridges import sample_along_ridges
 from plantloop.control.calibration.runs import Runs
-from plantloop.control.calibration.sampling import sample
 from plantloop.control.calibration.survey import effects, ranked, spread_over, survey
 from plantloop.faults import blaming
 from plantloop.fmu.errors import InputError, SimulationError, listing
@@ -37,10 +38,10 @@ _NINETY = 1.6449  # SDs to either side
 
 @dataclass(frozen=True, eq=False)
 class ModelCalibration(Calibration):
-    """What `calibrate_model` found. `best` is the best fit, which `save` writes."""
+    """What `calibrate_model` found."""
 
     problem: Problem
-    best: dict[str, float]
+    best_z: Array
     effects: Mapping[str, float]  # of one prior SD, in SDs of the measurements
     method: str  # "gradients" or "surrogate"
     why: str  # the model's own gradients did not serve
@@ -49,6 +50,11 @@ class ModelCalibration(Calibration):
     fit: Fit
     rivals: list[Array]
     checked: Checked
+
+    @cached_property
+    def best(self) -> dict[str, float]:
+        """The best fit, which `save` writes."""
+        return self.problem.case(self.best_z)
 
     @property
     def failure(self) -> str | None:
@@ -93,7 +99,7 @@ class ModelCalibration(Calibration):
 
     @property
     def warnings(self) -> list[str]:
-        found, count = [], len(self.best)
+        found = []
         for each in self.predictions:
             if each.fitted_scores.r2 < 0:
                 found.append(
@@ -107,8 +113,7 @@ class ModelCalibration(Calibration):
                 )
         if not any(each.held_out.any() for each in self.predictions):
             found.append("No rows are held out, so the scores flatter.")
-        middles = self.posterior.z.mean(axis=(0, 1))[:count]
-        if edge := [name for name, z in zip(self.best, middles, strict=True) if abs(z) > _EDGE]:
+        if edge := [n for n, z in zip(self.best, self.best_z, strict=True) if abs(z) > _EDGE]:
             found.append(f"At the edge of the prior: {listing(edge)}. Widen it, if it may be.")
         if idle := [name for name, effect in self.effects.items() if not effect]:
             found.append(f"No effect on what is measured, so left as they are: {listing(idle)}.")
@@ -209,7 +214,8 @@ def _calibrate(
     if equations:
         progress("Sampling the posterior", 0.5)
         density = equations.density(fit)
-        checked = check(sample(density, settings), density.centre, fit, equations, runs)
+        posterior = sample_along_ridges(density, settings)
+        checked = check(posterior, density.centre, fit, equations, runs)
         if not checked.mismatch <= GOOD_MATCH:
             equations, why = None, "real runs differ from the equations near the best fit"
     if not equations:
@@ -220,7 +226,7 @@ def _calibrate(
         posterior=checked.posterior,
         predictions=list(_predictions(problem, best, checked, runs)),
         problem=problem,
-        best=problem.case(best),
+        best_z=best,
         effects=sizes,
         method="gradients" if equations else "surrogate",
         why=why,

@@ -75,10 +75,14 @@ class Posterior:
     @property
     def _identified(self) -> NDArray[np.bool_]:
         """A parameter is not if it stays wide, or is narrow only thanks to a wide one's prior."""
-        z = self.z.reshape(-1, len(self.priors)) - self.z.mean(axis=(0, 1))
-        wide = z.std(axis=0) >= _MOST_WIDTH
-        own = z - z[:, wide] @ np.linalg.lstsq(z[:, wide], z)[0]
-        return np.asarray(~wide & (own.std(axis=0) > _LEAST_OWN * z.std(axis=0)))
+        z = self.z.reshape(-1, len(self.priors))
+        found = z.std(axis=0) < _MOST_WIDTH
+        wide = ~found
+        # A trade-off that bends in z is still straight in the ranks.
+        for each in (z - z.mean(axis=0), z.argsort(axis=0).argsort(axis=0) - (len(z) - 1) / 2):
+            own = each - each[:, wide] @ np.linalg.lstsq(each[:, wide], each)[0]
+            found &= own.std(axis=0) > _LEAST_OWN * each.std(axis=0)
+        return np.asarray(found)
 
     @property
     def divergent(self) -> float:

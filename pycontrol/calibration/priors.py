@@ -42,12 +42,16 @@ class Prior:
         return f"{self.kind}({self.a:.4g}, {self.b:.4g})"
 
     @property
+    def is_range(self) -> bool:
+        return self.kind.endswith("uniform")
+
+    @property
     def positive(self) -> bool:
         return self.kind.startswith("log") or (self.kind == "uniform" and self.a > 0)
 
     def within(self, low: float, high: float) -> "Prior":
         """Keep to a parameter's own `min` and `max`."""
-        ends = (self.a, self.b) if self.kind.endswith("uniform") else (self.a, self.a)
+        ends = (self.a, self.b) if self.is_range else (self.a, self.a)
         if ends[0] < low or ends[1] > high:
             raise InputError(f"{self} leaves the model's limits, {low:g} to {high:g}.")
         return replace(self, limits=(low, high))

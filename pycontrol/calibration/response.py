@@ -19,8 +19,8 @@ from plantloop.control.calibration.errors import quadratic_forms
 from plantloop.control.calibration.fitting import Fit
 from plantloop.control.calibration.matrix import Array
 from plantloop.control.calibration.priors import Priors
+from plantloop.control.calibration.ridges import sample_along_ridges
 from plantloop.control.calibration.runs import Runs
-from plantloop.control.calibration.sampling import sample
 
 _MOST_ROUNDS = 5
 _MOST_TERMS = 130  # past the second degree
@@ -68,7 +68,8 @@ def sample_response(
         points, signals = np.vstack([points, fresh]), np.vstack([signals, runs(fresh)])
         response = _fitted(fit, moving, degree, cloud, points, signals)
         density = response.density(fit)
-        found = check(sample(density, problem.settings), density.centre, fit, response, runs)
+        posterior = sample_along_ridges(density, problem.settings)
+        found = check(posterior, density.centre, fit, response, runs)
         tried.append(found)
         if found.mismatch <= GOOD_MATCH:
             break

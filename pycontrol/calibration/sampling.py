@@ -16,6 +16,8 @@ from plantloop.settings import Number, Settings
 _STATISTICS = ("diverging", "energy", "n_steps", "step_size")
 _START_SPREAD = 1.5  # standard deviations: R-hat needs chains that begin apart
 _MOST_DEPTH = 8
+# A wall counts as a rejection, which no smaller step avoids, and it cuts trajectories short.
+_WALLED_ACCEPT, _WALLED_STRIDE = 0.75, 3
 
 
 class Sampling(Settings):
@@ -39,7 +41,8 @@ class Sampling(Settings):
 
 def sample(density: Density, settings: Sampling) -> Posterior:
     """Sample a density. Chains start around its centre."""
-    size = len(density.centre)
+    size, walled = len(density.centre), density.unwarp is not None
+    stride = _WALLED_STRIDE if walled else 1
     random, evaluate = np.random.default_rng(settings.seed), density.evaluator()
 
     def start(_: int) -> Array:
@@ -62,13 +65,19 @@ def sample(density: Density, settings: Sampling) -> Posterior:
     # would answer Ctrl-C with the draws so far, as if they were all.
     sampler = library("nutpie").sample(
         model,
-        **{key: getattr(settings, key) for key in ("draws", "tune", "chains", "target_accept")},
+        draws=stride * settings.draws,
+        tune=settings.tune,
+        chains=settings.chains,
+        target_accept=settings.target_accept * (_WALLED_ACCEPT if walled else 1),
         seed=settings.seed,
         maxdepth=_MOST_DEPTH,
         cores=1,
         save_warmup=False,
         progress_bar=False,
         blocking=False,
+        # Between walls there may be no slope, from which it would guess an endless width.
+        use_grad_based_mass_matrix=not walled,
+        store_divergences=walled,
     )
     try:
         trace = sampler.wait()
@@ -77,5 +86,10 @@ def sample(density: Density, settings: Sampling) -> Posterior:
     except KeyboardInterrupt:
         sampler.cancel()
         raise
-    statistics = {name: trace.sample_stats[name].to_numpy() for name in _STATISTICS}
-    return Posterior(density.priors, density.z(trace.posterior["u"].to_numpy()), statistics)
+    kept = trace.isel(draw=slice(None, None, stride))
+    statistics = {name: kept.sample_stats[name].to_numpy() for name in _STATISTICS}
+    if walled:  # a trajectory that met a wall has no end point, and is no fault of the integrator
+        statistics["diverging"] = np.isfinite(
+            kept.sample_stats["divergence_end"].to_numpy()[..., 0]
+        )
+    return Posterior(density.priors, density.z(kept.posterior["u"].to_numpy()), statistics)

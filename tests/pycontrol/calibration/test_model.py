@@ -6,11 +6,13 @@ import tomllib
 import numpy as np
 import pandas
 import pytest
+from scipy import stats
 from scipy.signal import lfilter
 
 import plantloop
 from plantloop.control.calibration import calibrate_model
 from plantloop.fmu.modelica import ModelicaSource, build
+from support.cluster import cluster
 from support.plants import write_model
 
 MASS = """
@@ -94,6 +96,28 @@ def test_both_routes_give_the_exact_posterior(file, on_a_grid, method):
     assert 0.7 < prediction.coverage < 1
 
 
+def test_a_scheduler_gives_what_this_machine_gives(calibrate, file, tmp_path):
+    line = [file, "--json", "--set", "method=surrogate"]
+    here = calibrate(*line, "--jobs", 1)
+    with cluster(tmp_path, [{}]) as (address, _):
+        there = calibrate(*line, "--scheduler", address)
+    assert here[0] == there[0] == 0
+    assert json.loads(here[1]) == json.loads(there[1])
+
+
+def test_a_plant_in_a_closed_loop(file):
+    scenario = plantloop.load(file)
+    heater = {"use": "expression", "expression": "log.power + 20*(25 - plant.T)"}
+    heater["actuate"] = "plant.power"
+    keep, T = np.exp(-30 * 8 / 2000), [20.0]
+    for u in POWER[:-1]:
+        T.append(20 + keep * (T[-1] - 20) + (1 - keep) / 8 * (u + 20 * (25 - T[-1])))
+    scenario = scenario.replace(components={**scenario.components, "heater": heater}, connect={})
+    result = calibrate_model(scenario, log_of(T + NOISE / 10), jobs=1)
+    assert "feedback loop" in result.why
+    assert result.best == pytest.approx({"plant.C": 2000, "plant.G": 8}, rel=0.02)
+
+
 def test_the_command_writes_a_parameter_set_that_a_scenario_loads(calibrate, file, tmp_path):
     files = ["--save", tmp_path / "fit.toml", "--report", tmp_path / "r.html"]
     status, out, _ = calibrate(file, "--json", "--jobs", 1, "-o", tmp_path / "fit.csv", *files)
@@ -142,6 +166,17 @@ def test_parameters_that_undo_each_other_or_do_nothing_are_named(file):
     assert not any(result.posterior[name].identified for name in priors)
     assert result.posterior["sigma"].identified
     assert "left as they are: plant.spare" in " ".join(result.warnings)
+
+
+def test_a_ratio_of_two_ranges_has_its_exact_posterior(file):
+    """Only C/G shows in a cooling curve. Along that ridge the density of G grows as G does."""
+    log = log_of(20 + 100 * np.exp(-30 * 2 / 2000 * np.arange(ROWS)) + NOISE).assign(power=0.0)
+    scenario = plantloop.load(file).override({"plant.T_start": 120})
+    result = calibrate_model(scenario, log, method="surrogate", jobs=1)
+    found, exact = result.posterior["plant.G"], stats.trapezoid(1, 1, scale=8)
+    assert result.converged
+    assert not found.identified
+    assert found.mean == pytest.approx(exact.expect(lb=1, conditional=True), abs=0.35)
 
 
 def test_a_second_peak_is_a_failure_and_nothing_is_saved(calibrate, file, tmp_path):
