@@ -55,6 +55,10 @@ def step_times(network: Surrogate, arm: Dynamics) -> "pandas.Series[float]":
     return 1e3 * pandas.Series(best)
 
 
+def show(doing: str, share: float) -> None:
+    print(f"{share:4.0%} {doing:50}", end="\r", file=sys.stderr)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reference", type=Path, default=HERE / "reference.csv")
@@ -63,7 +67,7 @@ def main() -> None:
     path = {"reference.table": str(options.reference.resolve())}
     exact, pinn = (plantloop.load(HERE / f"{n}.toml").override(path) for n in ("exact", "pinn"))
     pinn = pinn.override({"control.weights": str(options.weights.resolve())})
-    train(pinn, progress=lambda doing, share: print(f"{share:4.0%}", doing, end="\r", file=sys.stderr))
+    train(pinn, progress=show, tell=print)
     network = Surrogate.load(options.weights)
     loops = pandas.DataFrame({"exact": closed_loop(exact), "PINN": closed_loop(pinn)}).T
     with Dynamics.load("Manipulator") as arm:

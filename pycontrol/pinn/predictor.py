@@ -2,6 +2,7 @@
 
 import casadi
 
+from plantloop.blocks.block import Weights
 from plantloop.control.nmpc.prediction import Predictor
 from plantloop.control.nmpc.symbols import Packing
 from plantloop.control.pinn.maps import Map
@@ -43,6 +44,7 @@ def learned_predictor(learned: Learned, plant: Dynamics) -> Predictor:
         x0=surrogate.at_rest(start, plant.u0),
         scales=box.half[lags.source[: lags.size]],
         step=casadi.Function("step", symbols, [surrogate.symbolic(weights, x, u)]),
+        linearised=casadi.Function("linearised", symbols, _linearised(surrogate, weights, x, u)),
         output=casadi.Function("output", symbols, [z]),
         observe=_observer(surrogate, plant.u0) if lags.kept else None,
         weights=casadi.evalf(packing.pack(matrices)).full().ravel(),
@@ -50,6 +52,15 @@ def learned_predictor(learned: Learned, plant: Dynamics) -> Predictor:
         doubted=casadi.Function("doubted", symbols, [outside]),
         facts={"network": f"{'-'.join(map(str, surrogate.layers))}, trained on {source}"},
     )
+
+
+def _linearised(
+    surrogate: Surrogate, weights: Weights, x: casadi.MX, u: casadi.MX
+) -> list[casadi.MX]:
+    v, kept = casadi.vertcat(x, u), surrogate.lags.kept
+    predicted, slopes = surrogate.map.linearised(weights, v)
+    slopes = casadi.vertcat(slopes, casadi.DM.eye(v.numel())[kept, :])
+    return [casadi.vertcat(predicted, v[kept, 0]), slopes[:, : x.numel()], slopes[:, x.numel() :]]
 
 
 def _observer(surrogate: Surrogate, u0: Array) -> casadi.Function:

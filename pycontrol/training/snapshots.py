@@ -37,6 +37,8 @@ def restore(holder: Any, state: Any) -> None:
 
 def pack(value: Any, arrays: Arrays) -> Any:
     """Return nested values as JSON can hold them, with copies of their arrays put in `arrays`."""
+    if _is_tensor(value) and value.ndim == 2 and value.stride(0) < value.stride(1):
+        return {"transposed": pack(value.T, arrays)}  # the layout sways how products round
     if _is_tensor(value) or isinstance(value, np.ndarray | np.generic):
         name, tensor = str(len(arrays)), _is_tensor(value)
         arrays[name] = np.array(value.detach().numpy() if tensor else value)
@@ -53,6 +55,8 @@ def unpack(packed: Any, arrays: Arrays) -> Any:
     match packed:
         case {"tensor": name}:
             return sys.modules["torch"].tensor(arrays[name])
+        case {"transposed": inner}:
+            return unpack(inner, arrays).T
         case {"array": name}:
             return arrays[name].copy()
         case {"scalar": name}:
