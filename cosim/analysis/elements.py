@@ -8,6 +8,7 @@ from functools import cached_property
 import casadi
 import numpy as np
 
+from plantloop.blocks.trace import branches
 from plantloop.dynamics import Dynamics
 from plantloop.dynamics.point import Array
 from plantloop.fmu.errors import InputError
@@ -63,7 +64,7 @@ class Law(Element):
 
     def __init__(self, node: BlockNode, time: float) -> None:
         super().__init__(node)
-        if node.traced.repeats:
+        if node.traced.repeats or branches(node.traced.function):
             raise InputError(f"{node.name} iterates at each instant, so it has no plain slopes.")
         self._traced, self._time, self.x0 = node.traced, time, node.traced.state
         weights = dict(node.traced.weights)

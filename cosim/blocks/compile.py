@@ -8,7 +8,7 @@ from pathlib import Path
 import casadi
 
 from plantloop.blocks.compiled import CompiledBlock, Native
-from plantloop.blocks.trace import Traced, trace
+from plantloop.blocks.trace import Traced, branches, trace
 from plantloop.fmu.compiler import PLATFORM, compile_library, library_suffix
 from plantloop.fmu.errors import InputError
 from plantloop.fmu.storage import cached, digest
@@ -54,7 +54,7 @@ def c_source(function: casadi.Function) -> str:
     source: str = generator.dump()
     if foreign := re.search(r"#error .* for (\w+)|#include <(\w+)/", source):
         raise _not_compilable(foreign[1] or foreign[2])
-    if _branches(function):
+    if branches(function):
         return _APART + re.sub(r"(?m)^(?=static int casadi_f|void casadi_copy)", "APART ", source)
     return source
 
@@ -74,13 +74,9 @@ def _not_compilable(culprit: str) -> InputError:
     )
 
 
-def _branches(function: casadi.Function) -> bool:
-    return any(part.class_name() == "Switch" for part in function.find_functions())
-
-
 def _unrolled(function: casadi.Function) -> casadi.Function:
     # Unrolled, every branch would be computed, and nested branches multiply.
-    if _branches(function) or function.nnz_in() > _MOST_UNROLLED:
+    if branches(function) or function.nnz_in() > _MOST_UNROLLED:
         return function
     try:
         scalar = function.expand()

@@ -65,6 +65,11 @@ def trace(block: Block, period: float) -> Traced:
         raise InputError(_explain(block, error)) from error
 
 
+def branches(function: casadi.Function) -> bool:
+    """Whether it decides at run time what to compute, as a solver's loops do."""
+    return any(part.class_name() == "Switch" for part in function.find_functions())
+
+
 def _trace(block: Block) -> Traced:
     title = type(block).__name__
     inputs, outputs = _signals(block, "inputs"), _signals(block, "outputs")

@@ -19,8 +19,10 @@ def reactor(tmp_path_factory):
     return write_model(tmp_path_factory.mktemp("reactor"), REACTOR)
 
 
-def test_the_manipulator_follows_its_path():
-    metrics = plantloop.run(ROOT / "examples" / "manipulator" / "exact.toml").metrics
+def test_the_manipulator_follows_its_path(tmp_path):
+    report = tmp_path / "exact.html"
+    metrics = plantloop.run(ROOT / "examples" / "manipulator" / "exact.toml", report=report).metrics
+    assert "iterates at each instant" in report.read_text("utf-8")  # and is not differentiated
     assert metrics["mae_alpha"] < 5.8e-5
     assert metrics["mae_beta"] < 7.7e-5
     assert metrics["failed_solves"] == 0
