@@ -137,8 +137,8 @@ class Problem:
 
     def _curve(self, model: BaseModel, places: Floats) -> Floats:
         found = forces(model, self._u, model.values(places), self._band)
-        bounded: Floats = np.fmax(np.fmin(found, 100), -100)  # NaN becomes a large error
-        return self._emphasis * bounded
+        bounded = np.fmax(np.fmin(found, 100), -100)  # NaN becomes a large error
+        return np.asarray(self._emphasis * bounded)
 
 
 def _ends(models: Sequence[BaseModel]) -> list[int]:
