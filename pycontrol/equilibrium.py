@@ -35,12 +35,21 @@ def design_point(
         return linear, _identified_rest(linear)
     try:
         point = _aim(plant, fixed, free) if aimed else _rest(plant, fixed, free)
-    except InputError:
+    except InputError as error:
         if not (moving := _keep_moving(objective, fixed, period)):
-            raise
+            raise InputError(f"{error}{_weighing_less(objective)}") from error
         point = moving
     linear = LinearPlant(objective, plant.sampled(period, point))
     return linear, np.zeros_like(linear.origin)
+
+
+def _weighing_less(objective: Objective) -> str:
+    if not objective.tracked or set(objective.Q.names) <= set(objective.tracked):
+        return ""
+    return (
+        " If a state is meant to keep moving, as an angle at a set speed, leave it out of 'Q': "
+        f'Q = {{ "{objective.tracked[0]}" = 1 }}.'
+    )
 
 
 def _aim(plant: Dynamics, fixed: Mapping[str, float], free: list[str]) -> OperatingPoint:

@@ -147,7 +147,9 @@ class Regulator(Recipe):
 
     def _actuated(self, context: Context, plant: "Dynamics") -> tuple[str, ...]:
         if self.actuate:
-            return distinct(plant.inputs.expand(self.actuate))
+            prefix = f"{self.design_on}."
+            names = [n if n in plant.inputs else n.removeprefix(prefix) for n in self.actuate]
+            return distinct(plant.inputs.expand(names))
         inputs, own = plant.inputs.elements, f"{context.name}."
         sources = {name: context.source_of(f"{self.design_on}.{name}") or own for name in inputs}
         free = tuple(name for name in inputs if sources[name].startswith(own))

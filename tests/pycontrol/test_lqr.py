@@ -117,10 +117,14 @@ def test_a_draining_tank_is_not_designed_empty(tmp_path, first, level):
     np.testing.assert_allclose([found["x0"], found["u0"]], [[level], [0.5 * level**0.5]])
 
 
+def test_an_actuated_input_may_be_named_in_full_as_for_a_pid(plant):
+    assert designed(LQR, plant, actuate="plant.force").drives == {"plant.force": "force"}
+
+
 def test_speed_can_be_held_while_the_position_grows(tmp_path):
     with load(tmp_path, CAR) as plant:
         design = designed(LQR, plant, Q={"speed": 1}, track={"speed": 3})
-        with pytest.raises(InputError, match="No steady state"):
+        with pytest.raises(InputError, match=r"No steady state.*leave it out of 'Q'"):
             designed(LQR, plant, track={"speed": 3})
     found = design.component.weights()
     np.testing.assert_allclose([found["u0"][0], found["Nu"][0, 0]], [4.5, 3])
