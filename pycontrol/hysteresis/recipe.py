@@ -47,25 +47,33 @@ class Hysteresis(Recipe):
         Your own base models in it, as `"mine.py:Slider"`.
     predict
         Give the force for half a period ahead, along the line through the last two samples. The
-        force is held for a period, so otherwise it lags, and feeds energy into a structure.
+        force is held for a period, so otherwise it lags, and feeds energy into a structure. By
+        default it does so where a model gives the displacement and the force is connected.
     """
 
     fitted: str | Path
     models: Sequence[str | BaseModel] = ()
-    predict: bool = False
+    predict: bool | None = None
 
     def design(self, context: Context) -> Design:
         ensemble = Ensemble.load(self.fitted, self.models, context.folder)
-        components = context.scenario.components
-        owner = split_owner(context.source_of(f"{context.name}.displacement") or "", components)[0]
-        coupled = isinstance(components.get(owner or ""), ModelComponent)
+        coupled = _acts_back(context)
+        predict = coupled if self.predict is None else self.predict
         low, high = ensemble.tested
         unit = ensemble.displacement_unit or "in the test's unit, which is not converted"
         facts = {
             "Weights": ", ".join(f"{n} {m.weight:.2f}" for n, m in ensemble.members.items()),
             "Tested": f"{low:.4g} to {high:.4g} {unit}",
         }
-        return Design(_Restoring(ensemble, self.predict, coupled), facts=facts)
+        return Design(_Restoring(ensemble, predict, coupled), facts=facts)
+
+
+def _acts_back(context: Context) -> bool:
+    """Whether a model gives the displacement, and the force is used."""
+    scenario, name = context.scenario, context.name
+    owner = split_owner(context.source_of(f"{name}.displacement") or "", scenario.components)[0]
+    used = any(link.source == f"{name}.force" for link in scenario.connect.values())
+    return used and isinstance(scenario.components.get(owner or ""), ModelComponent)
 
 
 @dataclass
