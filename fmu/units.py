@@ -1,6 +1,7 @@
 """Read the names of units, and convert between units."""
 
 import functools
+import itertools
 import math
 import re
 import unicodedata
@@ -113,8 +114,10 @@ def conversion(source: Unit | None, target: Unit | None, relative: bool) -> tupl
             f"Cannot convert {source.name!r} to {target.name!r}: {unknown.name!r} is unknown."
         )
     if source.exponents != target.exponents:
-        if (usual := _out_of_capitals(source)).exponents == target.exponents:  # S is no siemens
-            return conversion(usual, target, relative)
+        readings = ((unit, _out_of_capitals(unit)) for unit in (source, target))  # S may be s
+        for one, other in itertools.product(*readings):
+            if one.exponents == other.exponents:
+                return conversion(one, other, relative)
         raise InputError(
             f"Cannot convert {source.name!r} ({_in_base_units(source.exponents)}) "
             f"to {target.name!r} ({_in_base_units(target.exponents)}): they are unlike dimensions."

@@ -67,6 +67,7 @@ def test_any_text_keeps_its_name(text):
         ("KW", "W", False, 2, 2000),
         ("MW", "W", False, 2, 2e6),
         ("DEGC", "K", False, 20, 293.15),
+        ("m", "MM", False, 2, 2000),
         ("MS", "s", False, 20, 0.02),
     ],
 )
