@@ -143,8 +143,8 @@ def surrogates(robod: Path, seeds: int = 5) -> None:
         fits = [fit_surrogate(inputs, frame[TARGET], time=hours, seed=s) for s in range(seeds)]
         found = [fit.scores.cv_rmse for fit in fits]
         spread = f"{min(found):.2f} to {max(found):.2f}"
-        table.append([inputs.shape[1], found[0], spread, fits[0].baseline.cv_rmse])
-    header = ["Inputs", "Surrogate", f"Over {seeds} seeds", "Ridge"]
+        table.append([inputs.shape[1], f"{found[0]:.2f}", spread, fits[0].baseline.cv_rmse])
+    header = ["Inputs", "Surrogate, seed 0", f"Over {seeds} seeds", "Ridge"]
     print_table("CV(RMSE) in %, five folds of days", header, table)
 
 

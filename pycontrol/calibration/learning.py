@@ -1,6 +1,6 @@
 """Training ensembles with torch. All their members learn at once, as one batch of networks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -22,6 +22,10 @@ _STEPS_A_CHECK = 25
 _PATIENCE = 12  # checks
 _PROGRESS = 0.99  # of the best error so far, for a check to count as better
 _MEMORY = 0.95  # of the running average of the weights, which is what is checked and kept
+_ADAM: dict[str, Any] = {
+    **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0},
+    **{"amsgrad": False, "maximize": False, "fused": True},
+}
 _AT_LIMIT = 0.05  # share of the rows
 
 
@@ -111,6 +115,22 @@ def _tasks(x: Array, y: Array, blocks: Integers, rows: Integers, form: Network) 
     return tasks
 
 
+def _adam(weights: list[Any], rate: float) -> Callable[[Any], None]:
+    """Return a step on a loss. The class `Adam` would take seconds to import torch's compiler."""
+    torch = require()
+    from torch.optim.adam import adam
+
+    means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+
+    def step(loss: Any) -> None:
+        slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, weights)]
+        with torch.no_grad():
+            adam(weights, slopes, means, squares, [], counts, lr=rate, **_ADAM)
+
+    return step
+
+
 def _train(
     batch: Dense,
     x: Array,
@@ -131,7 +151,7 @@ def _train(
     if form.linear:  # so that a network which finds nothing adds nothing
         batch.layers(weights)[-1][0].zero_()
     average, best = ({key: w.clone() for key, w in weights.items()} for _ in range(2))
-    optimiser = torch.optim.Adam([w.requires_grad_() for w in weights.values()], form.learning_rate)
+    descend = _adam([w.requires_grad_() for w in weights.values()], form.learning_rate)
     size = min(_ROWS_CHECKED, 2 * max(len(task.checking) for task in tasks))
     inputs, wanted = tensors([t.checking[np.arange(size) * len(t.checking) // size] for t in tasks])
     lowest, waited = ((batch(best, inputs) - wanted) ** 2).mean(dim=(1, 2)), 0
@@ -140,9 +160,7 @@ def _train(
         count = min(_STEPS_A_CHECK, form.iterations - done) * _BATCH
         rows = tensors([random.choice(task.training, count) for task in tasks])
         for given, target in zip(*(part.split(_BATCH, dim=1) for part in rows), strict=True):
-            optimiser.zero_grad()
-            ((batch(weights, given) - target) ** 2).sum().backward()
-            optimiser.step()
+            descend(((batch(weights, given) - target) ** 2).sum())
             for key, values in weights.items():
                 average[key].lerp_(values.detach(), 1 - _MEMORY)
         misses = ((batch(average, inputs) - wanted) ** 2).mean(dim=(1, 2))

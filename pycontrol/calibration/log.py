@@ -79,6 +79,10 @@ class Log:
     lost: dict[str, int] = field(default_factory=dict)  # rows left out, by reason
     notes: tuple[str, ...] = ()
 
+    @property
+    def name(self) -> str:
+        return Path(self.label).name.replace("The table", "a table")
+
     def column(self, name: str) -> Array:
         if name in self.unusable:
             raise InputError(f"{self.label}: {name!r} cannot be used: {self.unusable[name]}.")

@@ -221,7 +221,7 @@ def _calibrate(
     if not equations:
         checked = sample_response(fit, runs, moving, lambda doing: progress(doing, 0.6))
     return ModelCalibration(
-        title=f"{problem.scenario.title} on {Path(problem.log.label).name}",
+        title=f"{problem.scenario.title} on {problem.log.name}",
         log=problem.log,
         posterior=checked.posterior,
         predictions=list(_predictions(problem, best, checked, runs)),

@@ -64,6 +64,8 @@ def surrogate_table(result: "TableCalibration") -> Table:
     rows = [
         ("Surrogate", *_scores(result.fit.scores)),
         ("Linear baseline", *_scores(result.fit.baseline)),
+        *[("… with the dropped inputs", *_scores(result.unscreened))]
+        * bool(result.screening.dropped),
         ("Limit of ASHRAE Guideline 14", "", "", f"{most:g} %", f"±{bias:g} %"),
     ]
     return Table((f"Held out, {result.fit.split}", *_SCORES), rows)

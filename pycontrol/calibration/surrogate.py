@@ -85,6 +85,7 @@ class SurrogateFit:
     measured: Array
     held_out: Array
     linear: Array  # by ridge regression, as a baseline
+    dealt: folds.Integers  # the fold of each row
     split: str  # in words
 
     @property
@@ -143,4 +144,4 @@ def fit_surrogate(
         {column: unit for column, unit in (units or {}).items() if column in (*names, name)},
     )
     split = f"{settings.folds} folds of {what}"
-    return SurrogateFit(surrogate, y, held_out, ridge.baseline(x, y, dealt), split)
+    return SurrogateFit(surrogate, y, held_out, ridge.baseline(x, y, dealt), dealt, split)

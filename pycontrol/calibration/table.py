@@ -12,10 +12,11 @@ from plantloop.control.calibration.collinearity import Screening, screen
 from plantloop.control.calibration.extras import require
 from plantloop.control.calibration.linear import calibrate_averages, calibrate_linear
 from plantloop.control.calibration.log import Log, LogSettings, counted, read_log, usual_step
-from plantloop.control.calibration.matrix import is_constant
+from plantloop.control.calibration.matrix import is_constant, matrix_of
 from plantloop.control.calibration.outcome import Calibration, Prediction, part
+from plantloop.control.calibration.ridge import baseline
 from plantloop.control.calibration.sampling import Sampling
-from plantloop.control.calibration.scores import guideline_14
+from plantloop.control.calibration.scores import Scores, guideline_14, score
 from plantloop.control.calibration.sensitivity import Sobol, sobol
 from plantloop.control.calibration.surrogate import (
     FEWEST_ROWS,
@@ -78,6 +79,7 @@ class TableCalibration(Calibration):
     screening: Screening
     fit: SurrogateFit
     sobol: Sobol
+    unscreened: Scores  # of the linear baseline, with the dropped inputs too
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -101,7 +103,7 @@ class TableCalibration(Calibration):
 
     @property
     def warnings(self) -> list[str]:
-        scores, baseline, found = self.fit.scores, self.fit.baseline, []
+        scores, found = self.fit.scores, []
         if not scores.meets(self.limits):
             found.append(
                 f"The surrogate misses the limits of ASHRAE Guideline 14, CV(RMSE) "
@@ -109,8 +111,13 @@ class TableCalibration(Calibration):
             )
         elif scores.r2 < 0.5:
             found.append("The surrogate explains under half of the variance, so doubt its ranking.")
-        if baseline.rmse < 0.98 * scores.rmse:
+        if self.fit.baseline.rmse < 0.98 * scores.rmse:
             found.append("The linear baseline predicts better than the surrogate does.")
+        if self.unscreened.rmse < 0.8 * min(scores.rmse, self.fit.baseline.rmse):
+            found.append(
+                "Screening dropped inputs that predict the target. For a virtual sensor, keep "
+                "them with vif=inf, or choose the 'inputs'."
+            )
         if self.fit.measured.min() < 0 < self.fit.measured.max():
             found.append("The target changes sign, so CV(RMSE) and NMBE say little. Go by R².")
         if self.settings.split == "random":
@@ -128,6 +135,7 @@ class TableCalibration(Calibration):
             **asdict(self.fit.scores),
             "meets_limits": self.fit.scores.meets(self.limits),
             "baseline": asdict(self.fit.baseline),
+            "baseline_unscreened": asdict(self.unscreened),
             "sobol_total": self.sobol.total,
             "sobol_first": self.sobol.first,
             "sobol_second": [[*pair, index] for pair, index in self.sobol.second.items()],
@@ -164,7 +172,8 @@ def calibrate_table(
     log, names, left_out = _usable(read_log(data, **part(settings, LogSettings)), target, settings)
     require("torch", "SALib", "nutpie", "arviz")
     with blaming(log.label):
-        screening = screen({name: log.columns[name] for name in names}, settings.vif)
+        everything = {name: log.columns[name] for name in names}
+        screening = screen(everything, settings.vif)
         inputs, y = {name: log.columns[name] for name in screening.kept}, log.columns[target]
         time = log.time if log.timed else None
         progress("Training the surrogate", 0.1)
@@ -182,11 +191,12 @@ def calibrate_table(
             posterior = calibrate_averages(top, **options)
         else:
             posterior = calibrate_linear(top, y, standardise=settings.standardise, **options)
-    title = f"{target} from {Path(log.label).name}"
+    title = f"{target} from {log.name}"
     interval, every = fit.surrogate.interval(fit.held_out), np.ones(len(y), np.bool_)
     found = Prediction(target, log.units.get(target), log.time, y, fit.held_out, *interval, every)
+    unscreened = score(y, baseline(matrix_of(everything)[1], y, fit.dealt))
     return TableCalibration(
-        title, log, posterior, [found], settings, left_out, screening, fit, indices
+        title, log, posterior, [found], settings, left_out, screening, fit, indices, unscreened
     )
 
 

@@ -62,6 +62,15 @@ def test_held_out_days_do_not_flatter_as_random_rows_do():
     assert fit_surrogate(inputs, days[2], split="random", **keys).scores.r2 > 0.4
 
 
+def test_it_says_when_screening_drops_what_predicts():
+    """The load follows the small difference of two inputs that are much alike."""
+    log = hours(120, 5).assign(outlet=lambda log: log.a + 0.25 * log.idle)
+    log["load"] = 20 + log.pop("idle")
+    result = calibrate_table(log, "load", **QUICK, **FEW)
+    assert result.unscreened.r2 > 0.5 > result.fit.scores.r2
+    assert any("Screening dropped" in warning for warning in result.warnings)
+
+
 def test_the_files(result, tmp_path):
     result.report(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text("utf-8")
