@@ -60,6 +60,7 @@ class Fold:
         arguments = [carry, reads, sample, constants.symbol]
         self._loop = compile_loop(casadi.Function("step", arguments, results, {"cse": True}))
         self._constants, self._size = constants.values, carry.numel()
+        self._widths = (sample.numel(), max(reads.numel(), writes.numel()))
 
     def __call__(self, first: Array, samples: Array, trail: Array | None = None) -> Array:
         """Return the last carry. It begins with the rows `first`, and zeros below them.
@@ -69,11 +70,19 @@ class Fold:
         """
         carry = np.zeros((self._size, LANES))
         carry[: len(first)] = first
-        trail = carry if trail is None else trail
-        assert len(samples) and samples[0].flags.c_contiguous and trail[0].flags.c_contiguous
+        trail = np.empty((len(samples), 0, LANES)) if trail is None else trail
+        _check(samples, (len(samples), self._widths[0]))
+        _check(trail, (len(samples), self._widths[1], LANES))
         addresses = (array.ctypes.data for array in (carry, trail, samples, self._constants))
         self._loop(*addresses, len(samples), trail.strides[0], samples.strides[0])
         return carry
+
+
+def _check(steps: Array, shape: tuple[int, ...]) -> None:
+    """The machine code gets bare addresses, and would run past the end of any other array."""
+    fits = steps.shape == shape and steps.dtype == np.float64
+    if not (fits and len(steps) and steps[0].flags.c_contiguous):
+        raise ValueError(f"Expected floats of the shape {shape}, not {steps.shape}.")
 
 
 def highest(peaks: Symbol, sizes: Symbol, state: Symbol) -> Symbol:

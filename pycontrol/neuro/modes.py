@@ -40,7 +40,8 @@ def slowest_modes(A: Array, B: Array, period: float, count: int) -> Modes:
     poles, left = np.linalg.eig(A.T)
     kept = _kept(poles)
     if count > len(kept):
-        raise InputError(f"The plant has {len(kept)} modes, not {count}. Ask for fewer.")
+        has = f"{len(kept)} mode" + "s" * (len(kept) != 1)
+        raise InputError(f"The plant has {has}, not {count}. Ask for fewer.")
     places, speeds, owners, rates = [], [], [], []
     chosen = [complex(np.log(complex(poles[at]))) / period for at in kept[:count]]
     for mode, (at, s) in enumerate(zip(kept, chosen, strict=False)):
