@@ -18,6 +18,7 @@ _DIMENSIONS = ("mass", "length", "time", "current", "temperature", "substance", 
 _LONGEST_NAME = 80
 _SYMBOL = re.compile(r"(?:[^\W\d]|[°%‰])+(?:2O|(?<=_)0)?|1")
 _POWER = re.compile(r"(?:\^|\*\*)?([+-]?[0-9]{1,2})|(?:\^|\*\*)\(([+-]?[0-9]{1,2})\)")
+_ANGLE = re.compile(r"rad|deg|rev|rpm|°", re.IGNORECASE)
 _OPERATOR = re.compile(r"\s*([./*·⋅])\s*|\s+|-(?=[^\W\d])")
 
 # Spellings that pint lacks, or reads otherwise than an engineer means them.
@@ -122,6 +123,13 @@ def conversion(source: Unit | None, target: Unit | None, relative: bool) -> tupl
             f"Cannot convert {source.name!r} ({_in_base_units(source.exponents)}) "
             f"to {target.name!r} ({_in_base_units(target.exponents)}): they are unlike dimensions."
         )
+    for one, other in ((source, target), (target, source)):
+        if one.name.lower().endswith("hz") and _ANGLE.search(other.name):
+            raise InputError(
+                f"Cannot convert {source.name!r} to {target.name!r}: one counts cycles and the "
+                "other an angle. If a cycle is one turn, 1 Hz is 2π rad/s or 60 rpm; give that as "
+                "a gain."
+            )
     offset = 0.0 if relative else (source.offset - target.offset) / target.factor
     return source.factor / target.factor, offset
 

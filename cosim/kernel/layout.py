@@ -30,6 +30,7 @@ REPEATS_EXCEEDED = 11
 STEP_STALLED = 12
 BLOCK_FAILED = 13
 TOO_MUCH_WORK = 14
+EVENTS_PILE_UP = 15
 ACTION_NOT_FINITE = 30
 OUT_OF_RANGE = 31  # detail: the slot
 FAIL_CONDITION = 32
@@ -103,9 +104,11 @@ GROUP = _record(
     "site count members coupled clock next_event next_tick events "
     "exchange event_exchange after_event watched_count watched applied "
     "step frame states indicators x rates work before after crossing "
-    "knots jumps knot_count knot solver stepped failure",
+    "knots jumps knot_count knot solver stepped failure crossings",
     floats="period longest reached solver_time step_start last_event",
 )
+# What a group remembers of its state events. It lies among the values, and is restored with them.
+CROSSINGS = _record("", floats="last before widest narrowest halvings")
 CVODE = _record(
     "memory vector tolerances_vector tolerances scratch "
     "advance restart interpolate set_stop set_tolerances data_of",

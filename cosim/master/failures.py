@@ -17,6 +17,8 @@ _CAUSES = {
     layout.LOOP_UNSOLVED: "{call} has no solution that Newton's method can find from here. "
     "A loop of gain 1 has none; otherwise give its inputs better start values.",
     layout.CHATTER: f"the model chatters: its events come faster and faster. {_SMOOTH}",
+    layout.EVENTS_PILE_UP: "the model chatters: its events pile up, as when a ball bounces ever "
+    "lower. Add a state of rest.",
     layout.EVENTS_UNSETTLED: f"the model chatters: an event keeps causing another. {_SMOOTH}",
     layout.TOO_MUCH_WORK: f"the solver's steps have become tiny; the model may chatter. {_SMOOTH}",
     layout.STATES_NOT_FINITE: "the derivatives of its states are NaN or infinite. If the model "
@@ -82,9 +84,10 @@ def _fmi_failure(machine: "Machine", site: Site, status: int) -> SimulationError
     driver = machine.parts.drivers[node]
     instance: Instance = driver.instance
     cause = instance.failure(site.call[len("fmi2") :], status).rstrip(".") + "."
+    explained = ": " in cause
     if not site.call.endswith("DoStep"):
         return _failure(machine, site, cause)
-    if status == layout.FMI_DISCARD:
+    if status == layout.FMI_DISCARD and not explained:
         cause += (
             f" It could not finish the step. Try a smaller one; if the model chatters: {_SMOOTH}"
         )

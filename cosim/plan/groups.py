@@ -178,7 +178,9 @@ class EventGroup:
         memory, given = self._parts.memory, self.drivers[0].node.given
         period, states = float(self.record["period"][0]), self._states
         adaptive = given.solver != "rk4" and states > 0
+        start = self._parts.system.grid.start
         self._set(
+            crossings=memory.allocate(self.drivers[0].node, [start, -math.inf, 0.0, math.inf, 0.0]),
             states=states,
             indicators=self._indicators,
             longest=given.solver_step or period * (_PERIODS_AHEAD if adaptive else 1),

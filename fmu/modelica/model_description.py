@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping, Set
+from contextlib import suppress
 
 from lxml import etree
 
+from plantloop.fmu.errors import InputError
 from plantloop.fmu.modelica.dae import Dae, Declared
 from plantloop.fmu.modelica.model_structure import (
     Element,
@@ -85,7 +87,10 @@ def _add_units(root: Element, declared: Mapping[str, Declared]) -> None:
 def _can_show(unit: str, display: str | None) -> bool:
     if not display or display == unit or parse_unit(unit).exponents is None:
         return False
-    return parse_unit(unit).exponents == parse_unit(display).exponents
+    with suppress(InputError):
+        conversion(parse_unit(unit), parse_unit(display), relative=False)
+        return parse_unit(unit).exponents == parse_unit(display).exponents
+    return False
 
 
 def _definition(name: str, displays: Set[str]) -> Element:

@@ -16,11 +16,12 @@ from plantloop.fmu.modelica.modifiers import WRAPPER, Parameter
 from plantloop.fmu.modelica.project import Project
 from plantloop.fmu.modelica.rumoca_errors import explain_generation
 from plantloop.fmu.modelica.rumoca_model import Loaded, Refusal, guarded, translate
+from plantloop.fmu.modelica.runtime_messages import explain_failures
 from plantloop.fmu.modelica.runtime_repairs import repair
 from plantloop.fmu.packaging import pack
 
 _DESCRIPTION = "modelDescription.xml"
-_RUNTIME = "sources/model.c"
+_HEADER, _RUNTIME = "sources/model.h", "sources/model.c"
 
 
 def survey(project: Project, modifiers: Mapping[str, str]) -> dict[str, Parameter]:
@@ -54,7 +55,10 @@ def write_fmu(
     files[_DESCRIPTION] = complete_description(files[_DESCRIPTION], model, dae, folded)
     has_reinit = any("reinitialize" in action["kind"] for action in dae.storage["event_actions"])
     nominals = state_nominals(files[_DESCRIPTION])
-    files[_RUNTIME] = repair(files[_RUNTIME], fmi, nominals, has_reinit)
+    code = repair(files[_RUNTIME], fmi, nominals, has_reinit)
+    files[_HEADER], files[_RUNTIME] = explain_failures(
+        files[_HEADER], code, files[_DESCRIPTION], fmi
+    )
 
     folder = path.with_suffix("")
     for name, text in files.items():

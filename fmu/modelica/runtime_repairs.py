@@ -22,6 +22,7 @@ def repair(code: str, fmi: int, nominals: Sequence[float], has_reinit: bool) -> 
         **_nominals(nominals),
         **_chatter(fmi),
         **(_short_bounces() if has_reinit else {}),
+        **_quick_switches(fmi),
         # The next step size, a sixth of a light model's time, is of no use after the last substep.
         "double factor = error > 0.0 ?": "double factor = error > 0.0 && !(last && error <= 1.0) ?",
     }
@@ -91,9 +92,26 @@ def _chatter(fmi: int) -> dict[str, str]:
 def _short_bounces() -> dict[str, str]:
     """A bounce within one step goes unseen, and the ball falls through the floor.
 
-    So look for the next event at once after each, and then at intervals that grow 16-fold.
+    So look for the next event at once after each, and then at intervals that grow 16-fold. Hard
+    bounces vanish in rounding before they make eight quick events, so four count as chatter.
     """
     interval = "double h = fmin(end - t, scan), advanced"
     probe = "ldexp(rmc_interval_roundoff(t, step), 2 + 4 * (int)m->rmc_slide.intervals)"
     limit = f"if (m->rmc_slide.intervals < 12) scan = fmin(scan, {probe});"
-    return {interval: f"{limit}\n        {interval}"}
+    return {interval: f"{limit}\n        {interval}", "streak[k] >= 8u": "streak[k] >= 4u"}
+
+
+def _quick_switches(fmi: int) -> dict[str, str]:
+    """A condition that switches twice within a step goes unseen, as in pulse-width modulation.
+
+    So never look further ahead than the last event, or the start, lies behind.
+    """
+    start = f"static fmi{fmi}Status rmc_cs_start(ModelInstance* m) {{\n"
+    scan = "double scan = RMC_EVENT_INDICATORS == 0 ? INFINITY : rmc_scan_now(m);\n"
+    each = "for (size_t k = 0; k != RMC_EVENT_INDICATORS; ++k)"
+    shortest = "1e-5 * step + rmc_interval_roundoff(t, step)"
+    return {
+        start: f"{start}    {each} m->rmc_slide.last[k] = m->time;\n",
+        scan: f"{scan}        {each} {{ double since = t - m->rmc_slide.last[k]; "
+        f"if (since < scan) scan = fmin(scan, fmax(since, {shortest})); }}\n",
+    }

@@ -81,6 +81,12 @@ def test_unlike_dimensions_are_refused():
         conversion(Unit("kW"), Unit("degC"), False)
 
 
+@pytest.mark.parametrize(("source", "target"), [("Hz", "rad/s"), ("rpm", "kHz")])
+def test_cycles_are_not_taken_for_radians(source, target):
+    with pytest.raises(InputError, match="2π"):
+        conversion(Unit(source), Unit(target), False)
+
+
 def test_an_unknown_unit_is_not_passed_on_as_another():
     with pytest.raises(InputError, match="'widgets' is unknown"):
         conversion(Unit("widgets"), Unit("m"), False)

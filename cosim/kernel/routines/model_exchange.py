@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from plantloop.kernel.layout import CHATTER, FMI_FAILED, FRAME, GROUP, OK, TOO_MUCH_WORK
+from plantloop.kernel.layout import (
+    CHATTER,
+    CROSSINGS,
+    EVENTS_PILE_UP,
+    FMI_FAILED,
+    FRAME,
+    GROUP,
+    OK,
+    TOO_MUCH_WORK,
+)
 from plantloop.kernel.routines import solvers
 from plantloop.kernel.routines.events import (
     chatters,
@@ -29,6 +38,10 @@ right_hand_side = routine(solvers.right_hand_side, "int32(float64, int64, int64,
 
 # The solver is stuck if this many steps in a row cover less than this share of the period.
 _STUCK_STEPS, _STUCK_SHARE = 100_000, 1e-3
+# The first step after a crossing, as a share of the period or of the time since the one before.
+_FIRST_SHARE = 1e-4
+# Crossings pile up if the time between them has halved this often, and to this share in all.
+_HALVINGS, _PILED_SHARE = 4, 3e-5
 
 
 @routine
@@ -82,6 +95,8 @@ def _advance(frame: Record, group: Record, end: float, stop_at_end: bool) -> int
     status = OK
     if group.solver_time <= now:
         limit = min(now + group.longest, end if stop_at_end else frame.stop)
+        if group.solver and group.indicators:
+            limit = min(limit, now + _reach(frame, group, now))
         if limit > end - frame.slack and not group.solver:
             limit = end
         if min(knot, due) <= limit + frame.slack:
@@ -102,6 +117,9 @@ def _advance(frame: Record, group: Record, end: float, stop_at_end: bool) -> int
     status, wanted = _complete_step(frame, group)
     if status != OK or frame.ending:
         return status
+    if event and _piles_up(frame, group, time):
+        frame.site = group.site
+        return EVENTS_PILE_UP
     if event or wanted or time >= due or (jumps and time >= knot - frame.slack):
         if chatters(frame, group):
             return CHATTER
@@ -109,6 +127,33 @@ def _advance(frame: Record, group: Record, end: float, stop_at_end: bool) -> int
         if status == OK and not frame.ending:
             status = _begin(frame, group)
     return status
+
+
+@compiled
+def _crossings(frame: Record, group: Record) -> Record:
+    return view(frame.values + 8 * group.crossings, CROSSINGS)
+
+
+@compiled
+def _reach(frame: Record, group: Record, now: float) -> float:
+    """Go no further than the last crossing lies behind, or a step may leap over two more."""
+    seen = _crossings(frame, group)
+    first = _FIRST_SHARE * min(seen.last - seen.before, group.period)
+    reach: float = max(now - seen.last, first, frame.slack + 1e-13 * abs(now))
+    return reach
+
+
+@compiled
+def _piles_up(frame: Record, group: Record, now: float) -> bool:
+    """Note a crossing. A bouncing ball's come in pairs, and would soon be lost in rounding."""
+    seen = _crossings(frame, group)
+    gap = now - seen.before
+    seen.before, seen.last = seen.last, now
+    if gap > 2 * seen.narrowest or seen.narrowest == np.inf:
+        seen.widest, seen.narrowest, seen.halvings = gap, gap, 0.0
+    elif gap < 0.5 * seen.narrowest:
+        seen.narrowest, seen.halvings = gap, seen.halvings + 1
+    return bool(seen.halvings >= _HALVINGS and gap < _PILED_SHARE * seen.widest)
 
 
 @compiled
