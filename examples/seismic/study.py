@@ -21,10 +21,14 @@ Keys = dict[str, Any]
 HERE = Path(__file__).parent
 PAIRS = list(combinations(range(1, 7), 2))
 SYNTHETIC: dict[str, Keys] = {
-    "firm soil": {"table": "synthetic", "study": True},
+    "soft soil": {
+        "table": "synthetic",
+        "study": True,
+        "motion": {"frequency": 1.2, "damping": 0.4},
+    },
     "weak": {"table": "synthetic", "study": True, "motion": {"peak": 0.15, "duration": 25}},
     "strong": {"table": "synthetic", "study": True, "motion": {"peak": 0.8, "duration": 20}},
-    "soft soil": {"table": "synthetic", "motion": {"frequency": 1, "duration": 35}},
+    "firm soil": {"table": "synthetic", "motion": {"duration": 35}},
 }
 PEAKS = {
     f"{signal}{floor}": f"100 * max(abs(plant.{signal}[{floor}]))"
@@ -128,14 +132,13 @@ def three_storeys(records: dict[str, Keys], strengths: list[float], out: Path) -
     bare = changed(passive, damper=None)
     energy = {"drift": [5.16e5, 6.84e5, 6.84e5], "v": 98.3}
     lqr = LQR(design_on="plant", Q=energy, R=1e-5, bounds={"u": [-1000, 1000]}, period=1e-3)
+    neuro, _ = trained(neuro, next(iter(records.values())), out / "damper.safetensors")
     loops = {
         "uncontrolled": bare,
         "passive-off": passive,
         "passive-on": passive.override({"damper.voltage": 2.25}),
         "clipped-optimal": optimal,
-        "clipped neuro": trained(neuro, next(iter(records.values())), out / "damper.safetensors")[
-            0
-        ],
+        "clipped neuro": neuro,
         "saturated LQR, active": changed(bare, control=lqr),
     }
     cases = {
