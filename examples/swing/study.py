@@ -21,14 +21,16 @@ CONTROLLERS = ("none", "lqr", "python")
 
 C1 = "mean(abs(plant.omega)) + abs(plant.u)"
 C2 = f"{C1} + abs(mean(plant.theta))"
-STATIC, LSTM = {"layers": []}, {"lstm": 16, "layers": []}
+LIGHT = "mean(abs(plant.omega)) + 0.1 * abs(plant.u)"
+LSTM = {"lstm": 16, "layers": []}
 PUBLISHED = {"update": "episode", "symmetric": False, "critic_observe": None}
 # A scenario, and the keys of its learner that differ.
 CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "static": ("sac", {}),
-    "lstm": ("sac", {"actor": LSTM, "sequence": 4}),
+    "lstm": ("sac", {"actor": LSTM, "sequence": 4, "cost": LIGHT}),
     "case1": ("sac", {**PUBLISHED, "cost": C1}),
     "case2": ("sac", {**PUBLISHED, "cost": C2}),
+    "case2-mirror": ("sac", {**PUBLISHED, "cost": C2, "symmetric": True}),
     "case3": ("sac", {**PUBLISHED, "cost": C2, "actor": LSTM, "critic": {**LSTM, "layers": [32]}}),
     "slow-static": ("memory", {"actor": {"layers": [16]}}),
     "slow-lstm": ("memory", {}),

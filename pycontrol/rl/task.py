@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,9 @@ from plantloop.names import Names, split_owner
 from plantloop.recipe import Context, Design, Recipe
 from plantloop.settings import Number
 from plantloop.signals import Signal
+
+if TYPE_CHECKING:
+    from plantloop.scenario import Scenario
 
 Cost = Annotated[str | Callable[[Any], float], expecting("a formula or a function")]
 _Dotted = BeforeValidator(lambda keys: dotted(keys))
@@ -78,13 +82,15 @@ class Task(Recipe):
         """Return these keys alone, without those of a learner."""
         return Task(**{k: v for k, v in self.keys_given().items() if k in Task.model_fields})
 
+    def in_full(self, name: str, scenario: "Scenario") -> str:
+        """Return a signal's full name, which may be given bare."""
+        plant, (owner, _) = self._plant(scenario), split_owner(name, scenario.components)
+        return name if owner or not plant else f"{plant}.{name}"
+
     def ports(self, context: Context) -> Ports:
         """Check the signals and bounds against the scenario."""
-        plant = self.design_on or split_owner(self.actuate[0], context.scenario.components)[0]
-
-        def in_full(name: str) -> str:
-            owner, _ = split_owner(name, context.scenario.components)
-            return name if owner or not plant else f"{plant}.{name}"
+        plant = self._plant(context.scenario)
+        in_full = partial(self.in_full, scenario=context.scenario)
 
         def named(key: str) -> dict[str, Signal]:
             with blaming(repr(key)):
@@ -110,6 +116,9 @@ class Task(Recipe):
             reads={port.name: source for source, port in ports.inputs.items()},
             drives={target: port.name for target, port in ports.outputs.items()},
         )
+
+    def _plant(self, scenario: "Scenario") -> str | None:
+        return self.design_on or split_owner(self.actuate[0], scenario.components)[0]
 
 
 class StandIn(Controller):

@@ -4,10 +4,11 @@ A learner meets the whole scenario, so an edit to a load, a table or a cost func
 to train again, and a checkpoint from before it must not be taken up.
 """
 
-import contextlib
+import functools
 import inspect
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from plantloop.recipe import Context
 from plantloop.settings import Settings
 from plantloop.system.user_code import user_file
 
-_DEEPEST = 8
+_DEEPEST, _MOST_VALUES = 16, 10_000
 _KEYS = ("step", "start", "stop", "connect", "coupling", "changes")
 
 
@@ -33,19 +34,23 @@ def circumstances(context: Context, keys: Mapping[str, Any]) -> dict[str, Any]:
             each = each.replace(table=[table.time, table.values])
         if name != context.name and not isinstance(each, ModelComponent):
             found[f"components.{name}"] = each
-    return {key: _described(value, folder) for key, value in found.items()}
+    return {key: _described(value, folder, itertools.count()) for key, value in found.items()}
 
 
-def _described(value: Any, folder: Path, depth: int = 0) -> Any:
+def _described(value: Any, folder: Path, budget: Iterator[int], depth: int = 0) -> Any:
+    """A function may lead to any object at all, so the search is bounded in depth and extent."""
+
     def inner(item: Any) -> Any:
-        return _described(item, folder, depth + 1) if depth < _DEEPEST else None
+        within = depth < _DEEPEST and next(budget) < _MOST_VALUES
+        return _described(item, folder, budget, depth + 1) if within else None
 
     if (file := user_file(value, folder)) and file.is_file():
         return f"{value} ({file_digest(file)[:8]})"
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, np.ndarray | np.generic):
-        return digest(value.tobytes())[:8]
+    if hasattr(type(value), "__array__"):
+        array = np.asarray(value)
+        return digest(repr(array.tolist()) if array.dtype.hasobject else array.tobytes())[:8]
     if isinstance(value, Path):
         return value.name
     if isinstance(value, Settings):
@@ -56,18 +61,21 @@ def _described(value: Any, folder: Path, depth: int = 0) -> Any:
         return list(map(inner, value))
     if inspect.ismodule(value):
         return value.__name__
-    code = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
-    source = getattr(code, "__qualname__", "")
-    with contextlib.suppress(OSError, TypeError):
-        source = inspect.getsource(code)
-    return f"Python ({digest(source, json.dumps(inner(_held(value))))[:8]})"
+    name = str(getattr(value, "__qualname__", ""))
+    return f"Python ({digest(name, json.dumps(inner(_held(value))))[:8]})"
 
 
 def _held(value: Any) -> Any:
-    """Return the values that a function or an object works with."""
+    """Return the code and the values that a function, a class or an object works with."""
+    if inspect.iscode(value):
+        return [value.co_code.hex(), value.co_consts, value.co_names]
     if inspect.isfunction(value):
-        code, names = value.__code__, inspect.getclosurevars(value)
-        return [code.co_code.hex(), code.co_consts, value.__defaults__, *names[:2]]
-    if hasattr(value, "func"):  # a partial function
+        return [value.__code__, value.__defaults__, *inspect.getclosurevars(value)[:2]]
+    if inspect.ismethod(value):
+        return value.__self__
+    if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
-    return None if inspect.isclass(value) else getattr(value, "__dict__", None)
+    if inspect.isclass(value):
+        own = vars(value).items()
+        return {key: item for key, item in own if key == "__call__" or not key.startswith("__")}
+    return [type(value), vars(value)] if hasattr(value, "__dict__") else None

@@ -32,7 +32,7 @@ _ENTROPY = -1.0  # its target, for each action
 _ALPHA_RATE = 0.01
 _TARGET_RATE = 0.03
 # Of the learning rate. An actor that outruns its critics chases their errors.
-_ACTOR_SHARE, _RECURRENT_ACTOR_SHARE = 0.3, 0.08
+_ACTOR_SHARE, _RECURRENT_ACTOR_SHARE = 0.3, 0.15
 _LAST_SHARE = 0.1  # of the first learning rate
 _MOST_NUMBERS = 10**8
 

@@ -67,6 +67,11 @@ def _learned(training: Training, test: Score, rival_validation: Score, rival: Sc
         if share:
             left_out = ", and its score leaves out what they lost" * (not training.priced)
             notes.append(f"{who} fails in {share:.0%} of the test episodes{left_out}.")
+    if np.allclose(test.cost, [each["rank"][1] for each in best], rtol=1e-12, atol=0):
+        notes.append(
+            "All episodes are alike, so the test score says nothing of other starts or loads. "
+            "Add 'vary' or a random source."
+        )
     if keys.baseline is None and test.ranks()[kept] >= rival.ranks()[0]:
         notes.append(
             "The policy is no better than doing nothing. Try more 'episodes', narrower 'bounds', "

@@ -51,7 +51,8 @@ class Training:
         resources: ExitStack,
     ) -> None:
         self.keys, self._rng, self._place = keys, rng, (scenario, name)
-        task, watch = keys.task(), keys.critic_observe or ()
+        task = keys.task()
+        watch = [task.in_full(signal, scenario) for signal in keys.critic_observe or ()]
         live = resources.enter_context(Episodes(scenario, name, task, keys.seeds, watch=watch))
         assert live.ports is not None
         self._live, self.ports, self.length = live, live.ports, live.length

@@ -69,7 +69,7 @@ def test_it_learns_whatever_the_units(tmp_path, update):
 
 @pytest.mark.parametrize("form", [{}, LSTM], ids=["static", "lstm"])
 def test_the_policy_that_runs_and_is_exported_is_the_one_that_was_scored(tmp_path, form):
-    given = following(tmp_path, **form, vary={}, critic_observe="plant.x")
+    given = following(tmp_path, **form, vary={}, critic_observe="x")
     learned = trained(given).learned
     details = learned.details
     validation = np.array(details["validation"])
@@ -132,6 +132,12 @@ def test_a_plant_that_always_fails_is_reported(tmp_path):
     learned = trained(following(tmp_path, model("Faulty", parameters={"fault": "error"}))).learned
     assert learned.figures["Failed test episodes"] == 3
     assert "valve is stuck" in learned.notes[0] and "fails in 100%" in learned.notes[1]
+
+
+def test_a_test_score_on_the_episodes_that_chose_the_policy_is_called_that(tmp_path):
+    learned = trained(following(tmp_path, cost="plant.y^2", observe="y", vary={})).learned
+    assert "episodes are alike" in learned.notes[0]
+    assert "no better than doing nothing" in learned.notes[1]
 
 
 def test_an_edit_to_a_load_or_a_cost_function_trains_again(tmp_path):
