@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import casadi
 import numpy as np
-from scipy import linalg
 
 from plantloop.blocks.block import Symbol
 from plantloop.control.equilibrium import design_point
@@ -17,6 +16,7 @@ from plantloop.fmu.errors import PlantloopError
 
 _FAR = 5  # in scales
 _NUDGES = 8
+_DOUBLINGS = 32
 
 
 def start_point(problem: Problem) -> Array:
@@ -87,8 +87,9 @@ def cost_to_go(problem: Problem, point: Array, tuning: Array) -> Array | None:
     K = optimal_gain(A, B, Q, R := H[size:, size:], S) if np.isfinite(F).all() else None
     if K is None:
         return None
+    cost, motion = Q + K.T @ R @ K - S @ K - K.T @ S.T, A - B @ K
+    for _ in range(_DOUBLINGS):  # unlike a direct solve, this does not mind poor scales
+        cost, motion = cost + motion.T @ cost @ motion, motion @ motion
     P = np.zeros((size, size))
-    P[np.ix_(kept, kept)] = linalg.solve_discrete_lyapunov(
-        (A - B @ K).T, Q + K.T @ R @ K - S @ K - K.T @ S.T
-    )
-    return (P + P.T) / 2
+    P[np.ix_(kept, kept)] = (cost + cost.T) / 2
+    return P if np.isfinite(P).all() else None

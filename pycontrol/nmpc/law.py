@@ -20,7 +20,7 @@ from plantloop.control.nmpc.targets import Targets
 from plantloop.control.parts import saturate
 from plantloop.signals import Signal
 
-_SEARCHES = [16 * 2**k for k in range(12)]  # after so many pressed plans in a row
+_SEARCHES = [16 * 2**k for k in range(12)]  # after so many suspect plans in a row
 _FAILURES, SECONDS = "solver.failures", "solver.seconds"
 _DIAGNOSTICS = {
     "solver.iterations": "Iterations of this solve",
@@ -58,10 +58,10 @@ class Law:
         counts, samples = memory["counts"].elements(), float(memory["samples"])
         told = zip(counts, (failed, *self.problem.model.predictor.doubts.values()), strict=True)
         notes = [f"In {n:.0f} of {samples:.0f} samples, {words}." for n, words in told if n]
-        if (stuck := float(memory["pressed"])) >= max(samples / 2, _SEARCHES[0]):
+        if (stuck := float(memory["suspect"])) >= max(samples / 2, _SEARCHES[0]):
             notes.append(
-                f"In the last {stuck:.0f} samples, every plan ended with an input at its bound. "
-                "If the goal was not reached, lengthen 'horizon' or widen 'bounds'."
+                f"In the last {stuck:.0f} samples, every plan stood still or ended with an input "
+                "at its bound. If the goal was not reached, lengthen 'horizon' or widen 'bounds'."
             )
         return notes
 
@@ -73,9 +73,9 @@ class Law:
         data = self._aims(memory, values, settings, c, w)
         guess = Plan(*(_shifted(memory[name]) for name in Plan._fields))
         start = casadi.vertcat(x, memory["u"])
-        stuck = casadi.mmax(memory["pressed"] == casadi.DM(_SEARCHES))
+        stuck = casadi.mmax(memory["suspect"] == casadi.DM(_SEARCHES))
         plan, outcome = self.solver.solve(guess, memory["cold"], stuck, start, data, c, w)
-        memory["pressed"] = (memory["pressed"] + 1) * problem.pressed(plan, c)
+        memory["suspect"] = (memory["suspect"] + 1) * problem.suspect(plan, outcome.cost, c)
         for name, found, old in zip(Plan._fields, plan, guess, strict=True):
             memory[name] = casadi.if_else(outcome.usable, found, old)
         applied = saturate(
@@ -102,7 +102,7 @@ class Law:
         start, plan = start_point(problem), problem.blank_plan()
         u = start[problem.model.n :]
         first = {"X": plan.X, "U": plan.U + casadi.repmat(u, 1, problem.horizon), "K": plan.K}
-        first |= {"u": u, "target": self.anchor, "cold": 1, "samples": 0, "pressed": 0}
+        first |= {"u": u, "target": self.anchor, "cold": 1, "samples": 0, "suspect": 0}
         first["counts"] = np.zeros(1 + len(predictor.doubts))
         if predictor.observe:
             first |= {"observed": predictor.x0, "inputs": np.zeros(len(predictor.inputs))}

@@ -12,6 +12,9 @@ from plantloop.control.nmpc.prediction import Array, Predictor
 from plantloop.control.nmpc.symbols import function
 from plantloop.control.objective import Objective
 
+_VAST = 1e3
+_FAINT = 1e-3  # in scales, after one period
+
 
 def diagonal(values: Array) -> casadi.DM:
     return casadi.diag(casadi.DM(values)) if len(values) else casadi.DM(0, 0)
@@ -54,10 +57,21 @@ class Model:
 
     @cached_property
     def input_scales(self) -> Array:
-        """Half the range between the bounds, or else the nominal value."""
+        """Half the range between the bounds, unless that is far above the input's usual size.
+
+        The usual size is the nominal value, unless that hardly moves the plant, as a watt a house.
+        """
         half = np.diff(self.objective.input_bounds).ravel() / 2
-        nominal = self.nominal(self.objective.actuated)
-        return np.where((half > 0) & (half < 1e3 * nominal), half, nominal)
+        usual, predictor = self.nominal(self.objective.actuated), self.predictor
+        if not (half < _VAST * usual).all():
+            start = self.objective.plant.start()
+            u = [start[name] for name in predictor.inputs]
+            B = self._linearised(0, predictor.x0, u, predictor.weights)[2].full()
+            columns = [predictor.inputs.index(name) for name in self.objective.actuated]
+            effect = usual * np.abs(B[:, columns] / predictor.scales[:, None]).max(axis=0)
+            faint = (effect > 0) & (effect < _FAINT)
+            usual = usual * _FAINT / np.where(faint, effect, _FAINT)
+        return np.where((half > 0) & (half < _VAST * usual), half, usual)
 
     @cached_property
     def actuation(self) -> casadi.DM:

@@ -12,6 +12,7 @@ from plantloop.control.nmpc.model import Model
 from plantloop.control.nmpc.symbols import Packing
 
 _AT_BOUND = 1e-3  # in scales
+_STILL = 1e-6
 _FAR = 1e4  # in scales; a bound beyond this is none
 
 
@@ -108,11 +109,17 @@ class Problem:
         bounds = self.tuning.unpack(c)["bounds"]
         return [bounds[:, side] / self.model.input_scales for side in (0, 1)]
 
-    def pressed(self, plan: Plan, c: Symbol) -> Symbol:
-        """Whether an input that has room to move is at a bound as the plan ends."""
+    def suspect(self, plan: Plan, cost: Symbol, c: Symbol) -> Symbol:
+        """Whether a plan has the marks of a poor local minimum, or of a saddle.
+
+        It ends with an input at a bound, or it stands still although that costs something.
+        """
         low, high = self.limits(c)
         room = casadi.fmin(plan.U[:, -1] - low, high - plan.U[:, -1])
-        return casadi.mmax(casadi.logic_and(room < _AT_BOUND, low < high))
+        pressed = casadi.mmax(casadi.logic_and(room < _AT_BOUND, low < high))
+        still = casadi.norm_inf(plan.X[:, -1] - plan.X[:, 0]) < _STILL
+        costly = cost > _STILL * self.tuning.unpack(c)["penalty"]
+        return casadi.logic_or(pressed, casadi.logic_and(still, costly))
 
     def input_excess(self, u: Symbol, c: Symbol) -> Symbol:
         low, high = self.limits(c)

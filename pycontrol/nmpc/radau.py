@@ -29,6 +29,13 @@ _MOST_PIECES = 256  # beyond those planned for one period
 _SETTLED = 1e-3  # two more Newton steps follow, each squaring the error
 
 
+def _tamed(slopes: Symbol) -> Symbol:
+    """Take infinite slopes as zero, so that a plant can leave a point such as an empty tank."""
+    values = slopes.nz[:]
+    kept = casadi.if_else(casadi.fabs(values) < math.inf, values, 0)
+    return casadi.sparsity_cast(kept, slopes.sparsity()) if slopes.nnz() else slopes
+
+
 @dataclass(frozen=True, eq=False)
 class Radau:
     """Integrates dx/dt = rates(t, x, u, w).
@@ -106,7 +113,7 @@ class Radau:
 
         def body(t: Symbol, x: Symbol, u: Symbol, w: Symbol) -> list[Symbol]:
             rates = self.rates(t, x, u, w) / self.scales
-            A, B = casadi.jacobian(rates, x), casadi.jacobian(rates, u)
+            A, B = (_tamed(casadi.jacobian(rates, each)) for each in (x, u))
             return [rates, A @ casadi.diag(casadi.DM(self.scales)), B]
 
         return scalar("rates", body, 1, *self._sizes)

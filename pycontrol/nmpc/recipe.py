@@ -181,7 +181,7 @@ class NMPC(Regulator, Trainable):
             rate = quadratic(self.rate, Names(actuated, "an actuated input"), actuated)
         weighted = tuple(dict.fromkeys(objective.Q.names + terminal.names))
         Q, end = _spread(objective.Q, weighted), _spread(terminal, weighted)
-        if not (Q.any() or end.any()):
+        if not (Q.any() or end.any() or objective.variable_bounds):
             raise InputError("'Q': nothing has a weight, so there is nothing to control.")
         bounded, size = objective.variable_bounds, model.n + model.m
         errors = np.maximum(Q, end if not Q.any() else 0).diagonal() * model.nominal(weighted) ** 2

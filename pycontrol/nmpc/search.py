@@ -16,6 +16,7 @@ from plantloop.control.nmpc.symbols import function, repeat
 _SCOUTS = 6
 _SHORTER = 0.7  # each scout's part of the horizon, as a share of the next one's
 _CARELESS = 1e-4  # the share of their weights that a scout's periods keep
+_NUDGE = 0.2  # of a scout's first inputs, in scales: at a saddle there is no slope to follow
 _BRIEF = 30  # iterations
 _BETTER = 0.99
 _LAST_PASS = 2 * _SCOUTS + 1
@@ -55,11 +56,13 @@ class Search:
         for name in ("Q", "R", "rate"):
             tuning[name] *= casadi.if_else(scouting, _CARELESS, 1)
         task = Task(start, data, problem.tuning.pack(tuning), w, casadi.if_else(scouting, reach, N))
+        turns = casadi.cos(number * casadi.DM(range(1, problem.model.m + 1)))
+        nudged = start + casadi.vertcat(casadi.DM.zeros(problem.model.n), scouting * _NUDGE * turns)
         aim = problem.data.unpack(data[:, -1])
         plan, outcome = self._solver.solve(
             Plan(*(casadi.if_else(last, *both) for both in zip(kept, guess, strict=True))),
             casadi.if_else(judging, reach, N * (last + first * (1 - cold))),
-            casadi.if_else(judging, casadi.vertcat(aim["x"], aim["u"]), start),
+            casadi.if_else(judging, casadi.vertcat(aim["x"], aim["u"]), nudged),
             casadi.if_else(last, np.inf, casadi.if_else(due, _BRIEF, self._budget or np.inf)),
             task,
         )
@@ -71,6 +74,6 @@ class Search:
         pairs = zip((*plan, *outcome), (*kept, *record), strict=True)
         best = [casadi.if_else(wins, new, old) for new, old in pairs]
         record = Outcome(*best[3:])._replace(iterations=record.iterations + outcome.iterations)
-        doubtful = casadi.logic_or(1 - outcome.solved, problem.pressed(plan, c))
+        doubtful = casadi.logic_or(1 - outcome.solved, problem.suspect(plan, outcome.cost, c))
         again = casadi.if_else(first, due * doubtful * outcome.usable, 1 - last)
         return [*plan, *best[:3], *record, number + 1, again]

@@ -127,3 +127,13 @@ def test_an_fmu_without_source_serves_through_its_derivatives(linear):
     keys = {"horizon": 4, "bounds": {"force": [-0.2, 0.2]}}
     ours, theirs = (closed(model, 0.1, 0.3, actuate="force", **keys) for model in (linear, fmu))
     np.testing.assert_allclose(theirs["plant.force"], ours["plant.force"], atol=2e-4)
+
+
+@pytest.mark.parametrize("most", [5e4, np.inf])
+def test_watts_keep_a_room_at_the_edge_of_its_band(linear, most):
+    """Only the effort costs, and one watt hardly moves the plant."""
+    room = {"A": [[-1e-4, 0], [0, -1]], "b": [5e-7, 0], "first": [15, 0]}
+    keys = {"Q": 0, "actuate": "force", "bounds": {"force": [0, most], "position": [20, 24]}}
+    frame = closed({"model": linear, "parameters": room}, 600, 3000, **keys)
+    np.testing.assert_allclose(frame["plant.position"].iloc[1:], 20, atol=1e-3)
+    assert frame["plant.force"].iloc[-1] == pytest.approx(20 * 1e-4 / 5e-7, rel=1e-3)

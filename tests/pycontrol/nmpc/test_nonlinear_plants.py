@@ -8,7 +8,7 @@ import plantloop
 from plantloop.control import NMPC
 from support.nonlinear import CART, FOUR_TANKS, REACTOR
 from support.paths import ROOT
-from support.plants import write_model
+from support.plants import TANK, write_model
 from support.predictive import closed, loop
 
 UPRIGHT = {"phi": np.pi}
@@ -118,3 +118,14 @@ def test_a_budget_limits_the_warm_solves():
     frame = closed("Pendulum", 0.1, 7, track=UPRIGHT, budget=2, diagnostics=True)
     assert frame["control.solver.iterations"].iloc[1:].max() == 2
     assert frame["plant.phi"].iloc[-1] == pytest.approx(np.pi, abs=1e-2)
+
+
+def test_it_leaves_a_rest_where_the_cost_has_no_slope():
+    frame = closed("Pendulum", 0.1, 0.5, track={"y": 1}, Q={"y": 1}, R=0.01, horizon=10)
+    assert frame["plant.tau"].abs().max() == pytest.approx(2, abs=1e-3)
+
+
+def test_it_fills_an_empty_tank_whose_slope_is_infinite(tmp_path):
+    empty = TANK.replace("start = 1, fixed", "start = 0, fixed").replace("start = 0.5", "start = 0")
+    frame = closed(write_model(tmp_path, empty), 0.5, 15, track={"outflow": 0.5})
+    assert frame["plant.outflow"].iloc[-1] == pytest.approx(0.5, abs=1e-2)

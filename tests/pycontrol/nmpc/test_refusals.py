@@ -6,17 +6,11 @@ import plantloop
 from plantloop import InputError
 from plantloop.blocks.compile import c_source, trace
 from plantloop.control import NMPC
+from plantloop.control.nmpc.limits import refuse_large
 from plantloop.fmu.modelica import ModelicaSource, build
 from support.plants import load
 from support.predictive import loop
 from support.regulators import LINEAR
-
-CHAIN = """
-  input Real u;
-  Real x[70](each start = 0, each fixed = true);
-equation
-  der(x) = cat(1, {u}, x[1:69]) - x;
-"""
 
 
 @pytest.mark.parametrize(
@@ -70,10 +64,11 @@ def test_what_is_not_compiled_says_why_at_export(linear, tmp_path):
             plantloop.export(scenario, tmp_path / "control.fmu", "control")
 
 
-def test_too_many_states_for_the_horizon(tmp_path):
-    (model := tmp_path / "Chain.mo").write_text(f"model Chain{CHAIN}end Chain;")
-    with pytest.raises(InputError, match="limit is 99"):
-        plantloop.run(loop(model, 0.1, 1, horizon=200))
+def test_the_limits_of_size():
+    refuse_large(100, 50, "")
+    for variables, intervals, message in (100, 51, "limit is 50"), (101, 1, "smaller model"):
+        with pytest.raises(InputError, match=message):
+            refuse_large(variables, intervals, "")
 
 
 def test_the_code_hardly_grows_with_the_horizon(linear):
@@ -84,7 +79,7 @@ def test_the_code_hardly_grows_with_the_horizon(linear):
             sizes.append(len(c_source(trace(super().design(context).component, 0.1).function)))
             raise InputError("Enough.")
 
-    for horizon in (10, 1000):
+    for horizon in (10, 300):
         with pytest.raises(InputError, match="Enough"):
             plantloop.run(
                 loop(linear, 0.1, 1, kind=Measured, track={"position": 1}, horizon=horizon)
