@@ -2,5 +2,5 @@
 
 plantloop train learned.toml --report training.html
 plantloop run learned.toml --report learned.html
-plantloop run learned.toml --set control.predict=exact
+python study.py
 """
