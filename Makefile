@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint types wheel bench
@@ -14,7 +14,7 @@ lint: .venv/installed-dev types
 	$(BIN)/ruff format --check .
 
 # mypy cannot follow the folder mapping of pyproject.toml, so it reads a tree of links.
-types:
+types: | .venv/installed-dev
 	@tree=$$(mktemp -d) && trap 'rm -r "$$tree"' EXIT && mkdir "$$tree/plantloop" && \
 	ln -s "$(CURDIR)"/cosim/* "$(CURDIR)/fmu" "$(CURDIR)/models" "$(CURDIR)/examples" "$$tree/plantloop" && \
 	ln -s "$(CURDIR)/pycontrol" "$$tree/plantloop/control" && \
@@ -27,13 +27,14 @@ wheel: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py
 
-.venv/installed: pyproject.toml
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet uv
+
+.venv/installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable .
 	touch $@
 
-# Training is tested with this release of torch.
-.venv/installed-dev: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev,train]" torch==2.13.0
+.venv/installed-dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable ".[dev,train]"
 	touch $@

@@ -51,7 +51,6 @@ with pymc.Model():
                         progressbar=False, compute_convergence_checks=False,
                         callback=lambda **_: clock.append(time.process_time()))
 seconds = clock[-1] - clock[0]
-arviz.Numba.disable_numba()
 table = arviz.summary(trace, round_to="none")[["mean", "sd", "ess_bulk", "r_hat"]]
 print(json.dumps([seconds, table.to_numpy().tolist()]))
 """,

@@ -50,7 +50,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     lines.insert(1, ["-" * width for width in widths])
     print(f"\n{title}\n")
     for first, *others in lines:
-        cells = [first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]
+        cells = [first.ljust(widths[0]), *map(str.rjust, others, widths[1:], strict=True)]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -95,8 +95,8 @@ def columns(tests):
     print_errors(
         f"RMS error over peak force, on {len(tests)} columns",
         [
-            *map(spread, labels, alone.T),
-            *map(spread, (f"Direct fit, {name}" for name in NAMES), theirs.T),
+            *map(spread, labels, alone.T, strict=True),
+            *map(spread, (f"Direct fit, {name}" for name in NAMES), theirs.T[:3], strict=True),
             spread("Best direct fit of each test", theirs[:, :3].min(axis=1)),
             spread("Best mix of the direct fits", theirs[:, 3]),
             spread("Refined from a fixed start", fixed),
@@ -146,9 +146,12 @@ def held_out(tests):
         late.append((fit.held_out_error, plain.held_out_error, rms(misfit[count:])))
     labels = ["Default", "Networks and LSTM", "Data-driven LSTM"]
     print_errors(
-        "Fitted on the early cycles: error there", map(spread, labels, np.transpose(early))
+        "Fitted on the early cycles: error there",
+        map(spread, labels, np.transpose(early), strict=True),
     )
-    print_errors("Error on the held-out cycles", map(spread, labels, np.transpose(late)))
+    print_errors(
+        "Error on the held-out cycles", map(spread, labels, np.transpose(late), strict=True)
+    )
 
 
 def sensitivity(tests, unweighted):

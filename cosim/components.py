@@ -91,7 +91,7 @@ class TableComponent(Settings):
         is_file = isinstance(self.table, str | Path) and not self.synthetic
         return folder / Path(self.table).expanduser() if is_file else None
 
-    def read(self, folder: Path, seed: int = 0, name: str = "") -> "Table":
+    def read(self, folder: Path, seed: int = 0, name: str = "") -> Table:
         """A synthetic motion depends on the scenario's `seed` and the component's `name`."""
         from plantloop.tables import read_table
 
@@ -122,7 +122,7 @@ _KINDS: dict[str, type[Component]] = {
 
 
 @cache
-def recipes() -> "EntryPoints":
+def recipes() -> EntryPoints:
     from importlib.metadata import entry_points
 
     return entry_points(group="plantloop.recipes")

@@ -1,12 +1,11 @@
 """Ordering things by what they need. Graph libraries take longer to import than a run takes."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import TypeVar
-
-Vertex = TypeVar("Vertex", bound=Hashable)
 
 
-def strong_components(needs: Mapping[Vertex, Iterable[Vertex]]) -> list[list[Vertex]]:
+def strong_components[Vertex: Hashable](
+    needs: Mapping[Vertex, Iterable[Vertex]],
+) -> list[list[Vertex]]:
     """Group the keys that need each other; each group comes after all that it needs.
 
     Tarjan's algorithm, in linear time. Needs that are no keys are ignored, and within a group the
@@ -42,11 +41,13 @@ def strong_components(needs: Mapping[Vertex, Iterable[Vertex]]) -> list[list[Ver
     return groups
 
 
-def is_cycle(group: list[Vertex], needs: Mapping[Vertex, Iterable[Vertex]]) -> bool:
+def is_cycle[Vertex: Hashable](
+    group: list[Vertex], needs: Mapping[Vertex, Iterable[Vertex]]
+) -> bool:
     return len(group) > 1 or group[0] in needs[group[0]]
 
 
-def connected(
+def connected[Vertex: Hashable](
     vertices: Iterable[Vertex], pairs: Iterable[tuple[Vertex, Vertex]]
 ) -> list[list[Vertex]]:
     """Group the vertices that pairs join, directly or not."""
@@ -57,7 +58,9 @@ def connected(
     return strong_components(neighbours)
 
 
-def reachable(roots: Iterable[Vertex], needs: Mapping[Vertex, Iterable[Vertex]]) -> set[Vertex]:
+def reachable[Vertex: Hashable](
+    roots: Iterable[Vertex], needs: Mapping[Vertex, Iterable[Vertex]]
+) -> set[Vertex]:
     """Return the roots and all that they need, directly or not."""
     found = set(roots)
     pending = list(found)

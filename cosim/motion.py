@@ -36,7 +36,7 @@ class Motion(Settings):
     frequency: Annotated[Interval, Field(le=50)] = 2.5
     damping: Interval = 0.6
 
-    def columns(self, seeds: list[int]) -> "Source":
+    def columns(self, seeds: list[int]) -> Source:
         rng = np.random.default_rng(seeds)
         time = np.arange(round(self.duration / _STEP) + 1) / round(1 / _STEP)
         r = np.fft.rfftfreq(len(time), _STEP) / self.frequency

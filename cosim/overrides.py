@@ -20,7 +20,7 @@ def value_of(text: str) -> Any:
     """Read a value as TOML does; what is no TOML value, such as a path, is text."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         return text
 
 

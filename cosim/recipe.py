@@ -25,7 +25,7 @@ class Context(Protocol):
     period: float
     folder: Path  # where the scenario's relative paths start
 
-    scenario: "Scenario"
+    scenario: Scenario
 
     def rng(self) -> np.random.Generator:
         """Return a generator seeded by the scenario's seed and this component's name.
@@ -33,7 +33,7 @@ class Context(Protocol):
         A block keeps what it draws in its weights or first state, where a new seed replaces it.
         """
 
-    def dynamics(self, component: str) -> "Dynamics":
+    def dynamics(self, component: str) -> Dynamics:
         """Return a model's equations, with the parameters that the design is to assume."""
 
     def signals(self, name: str) -> Sequence[Signal]:
@@ -52,7 +52,7 @@ class Design:
     the scenario's `[connect]` for one of its own inputs takes the place of that in `reads`.
     """
 
-    component: "Block | Controller"
+    component: Block | Controller
     reads: Mapping[str, str] = field(default_factory=dict)
     drives: Mapping[str, str] = field(default_factory=dict)
     facts: Mapping[str, str] = field(default_factory=dict)  # shown in the report

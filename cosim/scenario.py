@@ -137,7 +137,7 @@ class Scenario(Settings):
         *,
         swap: Mapping[str, str | Path] | None = None,
         freeze: Iterable[str] = (),
-    ) -> "Scenario":
+    ) -> Scenario:
         """Return a copy changed as by the command's `--set`, `--swap` and `--freeze`."""
         from plantloop.overrides import overridden
 

@@ -24,7 +24,7 @@ class Grid:
     denominator: float
 
     @classmethod
-    def spanning(cls, start: float, stop: float, step: float) -> "Grid":
+    def spanning(cls, start: float, stop: float, step: float) -> Grid:
         if not stop > start:
             raise InputError(f"'stop' ({stop:g}) must come after 'start' ({start:g}).")
         if (stop - start) / step > MOST_STEPS:

@@ -28,7 +28,7 @@ _MISSING = re.compile(r"([^\s:/]+): cannot open shared object|Library not loaded
 class Library:
     """One loaded copy of an FMU's binary."""
 
-    def __init__(self, dll: ctypes.CDLL, fmi: int, prefix: str, idle: list["Library"]) -> None:
+    def __init__(self, dll: ctypes.CDLL, fmi: int, prefix: str, idle: list[Library]) -> None:
         self.corrupt = False  # after Fatal
         self._dll = dll
         self._fmi = fmi
@@ -57,7 +57,7 @@ class Library:
 
 
 _idle: defaultdict[tuple[object, ...], list[Library]] = defaultdict(list)
-_loads: defaultdict[Path, "itertools.count[int]"] = defaultdict(itertools.count)
+_loads: defaultdict[Path, itertools.count[int]] = defaultdict(itertools.count)
 
 
 def borrow_library(fmu: Fmu, interface: InterfaceName, *, private: bool) -> Library:

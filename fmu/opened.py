@@ -31,7 +31,7 @@ class Fmu:
     structure: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # set by `resized`
     _binaries: dict[InterfaceName, tuple[Path, ...]] = field(default_factory=dict, repr=False)
 
-    def resized(self, values: Mapping[str, object]) -> "Fmu":
+    def resized(self, values: Mapping[str, object]) -> Fmu:
         """Return this FMU with other values of its structural parameters, and arrays to match."""
         if not values:
             return self

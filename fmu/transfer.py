@@ -43,7 +43,9 @@ def get_values(call: Call, fmi: int, variable: Variable) -> NDArray[Any]:
     if variable.type == "Binary":
         sizes, places = np.zeros((2, variable.size), np.uintp)
         _exchange(call, fmi, "Get", variable, sizes, places)
-        return np.array(list(map(ctypes.string_at, places.tolist(), sizes.tolist())), dtype=object)
+        return np.array(
+            list(map(ctypes.string_at, places.tolist(), sizes.tolist(), strict=True)), dtype=object
+        )
     values = np.zeros(variable.size, dtype_of(_as_fmi2_holds_it(fmi, variable)))
     _exchange(call, fmi, "Get", variable, values)
     return values.astype(dtype_of(variable), copy=False)

@@ -186,7 +186,7 @@ def _look_up(symbol: str) -> Unit:
         unit = registry.Unit(_SPELLINGS.get(symbol, symbol))
         zero, one = (registry.Quantity(x, unit).to_base_units().magnitude for x in (0.0, 1.0))
         factor = float(registry.get_base_units(unit)[0])
-    except (pint.PintError, ValueError):
+    except pint.PintError, ValueError:
         return Unit(symbol)
     powers = [unit.dimensionality[f"[{dimension}]"] for dimension in _DIMENSIONS]
     logarithmic = not math.isclose(one - zero, factor)

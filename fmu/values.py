@@ -83,7 +83,7 @@ def _text(variable: Variable, value: object) -> str:
 def _bytes(variable: Variable, value: Any) -> bytes:
     try:
         return value if isinstance(value, bytes) else bytes.fromhex(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise _refusal(variable, "bytes, or hexadecimal text such as 'c0ffee'", value) from None
 
 

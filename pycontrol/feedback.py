@@ -28,7 +28,7 @@ class Feedback:
     @classmethod
     def design(
         cls, linear: LinearPlant, steady: Array, integral: Mapping[str, float], period: float
-    ) -> "Feedback":
+    ) -> Feedback:
         """Without set points, what is integrated gets its steady value for one."""
         if integral and not linear.objective.track:
             rows, values = linear.rows(list(integral))

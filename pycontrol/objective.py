@@ -45,7 +45,7 @@ class Objective:
     """A regulator's keys, checked against its plant. All names are of scalars."""
 
     component: str  # the plant's name in the scenario
-    plant: "Dynamics"
+    plant: Dynamics
     variables: Names  # the states and outputs
     actuated: tuple[str, ...]
     Q: Quadratic
@@ -145,7 +145,7 @@ class Regulator(Recipe):
             self.design_on, plant, variables, actuated, Q, R, self.track, input_bounds, bounds
         )
 
-    def _actuated(self, context: Context, plant: "Dynamics") -> tuple[str, ...]:
+    def _actuated(self, context: Context, plant: Dynamics) -> tuple[str, ...]:
         if self.actuate:
             prefix = f"{self.design_on}."
             names = [n if n in plant.inputs else n.removeprefix(prefix) for n in self.actuate]

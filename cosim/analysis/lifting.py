@@ -26,7 +26,7 @@ class Part:
     every: int
 
     @classmethod
-    def delay(cls, samples: int, every: int) -> "Part":
+    def delay(cls, samples: int, every: int) -> Part:
         shift = np.eye(samples + 1)[[*range(1, samples + 1), 0]]
         n = samples
         return cls(shift[:n, :n], shift[:n, n:], shift[n:, :n], shift[n:, n:], every)

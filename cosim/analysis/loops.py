@@ -73,7 +73,7 @@ def _joined(loops: list[LinearLoop]) -> LinearLoop:
     """Loops that do not feed each other back keep their poles, here at the longest period."""
     period = max(loop.period for loop in loops)
 
-    def poles(side: str) -> "np.typing.NDArray[np.complex128]":
+    def poles(side: str) -> np.typing.NDArray[np.complex128]:
         parts = [(getattr(loop, side), period / loop.period) for loop in loops]
         return np.concatenate([z if math.isclose(power, 1) else z**power for z, power in parts])
 

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from plantloop.signals import Signal
 
-Symbol: TypeAlias = Any  # a casadi.MX; CasADi is imported late
-Weights: TypeAlias = Mapping[str, Symbol]
+type Symbol = Any  # a casadi.MX; CasADi is imported late
+type Weights = Mapping[str, Symbol]
 
 
 class Block(ABC):

@@ -85,7 +85,7 @@ def inspect(
     print(f"For all components and their wiring: plantloop check {file}")
 
 
-def _show(model: "Model", everything: bool) -> None:
+def _show(model: Model, everything: bool) -> None:
     from plantloop.fmu.opened import INTERFACE_TITLES
 
     fmu, description = model.fmu, model.description
@@ -118,7 +118,7 @@ def _show(model: "Model", everything: bool) -> None:
         print(f"\n--all lists its {len(others)} other variables.")
 
 
-def _abilities(interface: "Interface") -> str:
+def _abilities(interface: Interface) -> str:
     abilities = {
         "saves state": interface.saves_state,
         "variable step": interface.variable_step,
@@ -132,7 +132,7 @@ def _abilities(interface: "Interface") -> str:
     return ", ".join(name for name, has in abilities.items() if has) or "yes"
 
 
-def _row(model: "Model", variable: "Variable") -> list[str]:
+def _row(model: Model, variable: Variable) -> list[str]:
     states = {state for state, _ in model.description.states}
     role = {"structuralParameter": "size", "calculatedParameter": "derived"}.get(
         variable.causality, variable.causality

@@ -95,7 +95,7 @@ def scenario_from(
     stop: str | None = None,
     step: str | None = None,
     **lone: Any,
-) -> "Scenario":
+) -> Scenario:
     """Load a file and apply the options. `lone` has those that only a lone model takes."""
     from plantloop.overrides import value_of
     from plantloop.scenario_file import file_kind, load

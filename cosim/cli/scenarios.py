@@ -77,7 +77,7 @@ def run(
         _summarise(result, output, report)
 
 
-def _summarise(result: "Result", output: Path | None, report: Path | None) -> None:
+def _summarise(result: Result, output: Path | None, report: Path | None) -> None:
     print(f"Ran {result.info.title} in {result.info.seconds:.2f} s.")
     for note in result.info.notes:
         print(note)

@@ -119,7 +119,7 @@ def sweep(
         raise SimulationError(_failures(summary))
 
 
-def _show_sweep(done: "Swept", summary: "Summary", written: bool) -> None:
+def _show_sweep(done: Swept, summary: Summary, written: bool) -> None:
     from plantloop.studies.summary import spelt
 
     title = done.study.scenario.title
@@ -151,7 +151,7 @@ def _show_sweep(done: "Swept", summary: "Summary", written: bool) -> None:
             print("To keep the rows, add -o runs.csv.")
 
 
-def _failures(summary: "Summary") -> str:
+def _failures(summary: Summary) -> str:
     from plantloop.studies.summary import spelt
 
     lines = [f"{summary.failed:,} of {summary.count:,} cases failed."]
@@ -238,7 +238,7 @@ def compare(
         raise SimulationError("\n".join(f"{run}: {why}" for run, why in statuses if why != "ok"))
 
 
-def _comparison_figures(comparison: "Comparison") -> dict[str, Any]:
+def _comparison_figures(comparison: Comparison) -> dict[str, Any]:
     columns = comparison.columns()
     figures = {
         run: {"status": status, "metrics": {k: v[run] for k, v in comparison.metrics.items()}}
@@ -250,7 +250,7 @@ def _comparison_figures(comparison: "Comparison") -> dict[str, Any]:
     return figures
 
 
-def _show_comparison(comparison: "Comparison") -> None:
+def _show_comparison(comparison: Comparison) -> None:
     if metrics := comparison.metrics:
         rows = [
             (run, *(number(each[run]) if status == "ok" else "failed" for each in metrics.values()))

@@ -27,7 +27,7 @@ class _Numeric(ca.Callback):  # type: ignore[misc]
         compute: Callable[[Array], Array],
         size: int,
         shape: tuple[int, int],
-        slopes: "_Numeric | None" = None,
+        slopes: _Numeric | None = None,
     ) -> None:
         super().__init__()
         self._compute, self._size, self._shape, self._slopes = compute, size, shape, slopes

@@ -35,13 +35,13 @@ class CasadiFunctions:
     _varying: tuple[int, ...] | None = None
     _width: float = 0.0
 
-    def varying(self, *parameters: str) -> "CasadiFunctions":
+    def varying(self, *parameters: str) -> CasadiFunctions:
         """Return functions with a fourth argument `p`: the named parameters, or else all."""
         names = self._layout.p.names
         chosen = positions(names, parameters or names.elements)
         return replace(self, _varying=tuple(dict.fromkeys(chosen)))
 
-    def smoothed(self, width: float) -> "CasadiFunctions":
+    def smoothed(self, width: float) -> CasadiFunctions:
         """Return functions whose corners are rounded over `width`, which helps optimisers.
 
         sign(v) becomes tanh(v/width) and abs(v) becomes √(v² + width²); min and max follow from

@@ -48,7 +48,7 @@ class Linearisation:
     def outputs(self) -> Names:
         return self.point.outputs
 
-    def discretise(self, period: float) -> "Linearisation":
+    def discretise(self, period: float) -> Linearisation:
         """Return the exact sampled model for inputs that are held over each `period` (s)."""
         check_period(period)
         if self.period is not None:
@@ -75,7 +75,7 @@ class Linearisation:
 
     def select(
         self, *, inputs: Iterable[str] | None = None, outputs: Iterable[str] | None = None
-    ) -> "Linearisation":
+    ) -> Linearisation:
         """Keep some inputs and outputs, in the order given. The other inputs stay at the point.
 
         A physical state may be named as an output.

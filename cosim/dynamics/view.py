@@ -150,7 +150,7 @@ class Dynamics:
         return slopes[:n, :n], slopes[:n, n:], slopes[n:, :n], slopes[n:, n:]
 
     @cached_property
-    def casadi(self) -> "CasadiFunctions":
+    def casadi(self) -> CasadiFunctions:
         """The equations as CasADi functions."""
         from plantloop.dynamics.functions import CasadiFunctions
 
@@ -234,7 +234,7 @@ class Dynamics:
         return self.linearise(point).discretise(period)
 
     @cached_property
-    def _symbolic(self) -> "Symbolic | str":
+    def _symbolic(self) -> Symbolic | str:
         if isinstance(self._fmu, BlackBox):
             return "the FMU has no Model Exchange; export it with that, or give the Modelica source"
         if self.model.source is None:
@@ -250,7 +250,7 @@ class Dynamics:
         return self._fmu
 
     @property
-    def _equations(self) -> "Symbolic | Exchange":
+    def _equations(self) -> Symbolic | Exchange:
         return self._exchange if isinstance(self._symbolic, str) else self._symbolic
 
     @cached_property

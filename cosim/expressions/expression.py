@@ -158,7 +158,7 @@ def constant(text: str) -> float:
     expression = Expression(text)
     try:
         value = float(expression.evaluate(refuse, _ON_NUMBERS))
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         value = math.nan
     if not math.isfinite(value):
         raise expression.error("It has no finite value.")

@@ -23,8 +23,8 @@ class Call:
     """A function or an operator, applied. Operators have the names of NumPy's functions."""
 
     function: str
-    arguments: tuple["Node", ...]
-    keywords: dict[str, "Node"] = field(default_factory=dict)
+    arguments: tuple[Node, ...]
+    keywords: dict[str, Node] = field(default_factory=dict)
 
 
 Node = float | Name | Call
@@ -77,7 +77,7 @@ def parse(text: str) -> Node:
     source, words = _as_python(text)
     try:
         tree = ast.parse(source, mode="eval")
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise InputError(_TOO_DEEP) from None
     except SyntaxError as error:
         raise InputError(_explain(error, source, words)) from None

@@ -26,12 +26,12 @@ class Board:
         self.buffer = raw[HEADER_BYTES:].view(np.float64)
 
     @classmethod
-    def private(cls, width: int) -> "Board":
+    def private(cls, width: int) -> Board:
         """Return a board whose rows stay in the processor's cache."""
         floats = max(2**16, 16 * (width + 1))
         return cls(np.zeros(HEADER_BYTES // 8 + floats)).cleared()
 
-    def cleared(self) -> "Board":
+    def cleared(self) -> Board:
         self.frames["site"] = layout.NOWHERE
         return self
 

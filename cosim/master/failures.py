@@ -30,7 +30,7 @@ _CAUSES = {
 }
 
 
-def explain(machine: "Machine", status: int) -> BaseException:
+def explain(machine: Machine, status: int) -> BaseException:
     """Return the exception for a status of the kernel."""
     memory, frame = machine.memory, machine.frame
     if status == layout.PYTHON_FAILED:
@@ -58,7 +58,7 @@ def explain(machine: "Machine", status: int) -> BaseException:
     return _failure(machine, site, cause + f" Its last message: {' '.join(said)}" * bool(said))
 
 
-def explain_exception(machine: "Machine", error: BaseException) -> SimulationError:
+def explain_exception(machine: Machine, error: BaseException) -> SimulationError:
     """Return the exception for one that a Python controller or a hook raised."""
     site = _site(machine)
     ours = isinstance(error, PlantloopError)
@@ -69,16 +69,16 @@ def explain_exception(machine: "Machine", error: BaseException) -> SimulationErr
     return failure
 
 
-def _site(machine: "Machine") -> Site:
+def _site(machine: Machine) -> Site:
     number = int(machine.frame["site"])
     return Site("The run", "Python") if number == layout.NOWHERE else machine.memory.sites[number]
 
 
-def _failure(machine: "Machine", site: Site, cause: str) -> SimulationError:
+def _failure(machine: Machine, site: Site, cause: str) -> SimulationError:
     return SimulationError(f"{site.component} failed at t = {machine.frame['time']:.12g}: {cause}")
 
 
-def _fmi_failure(machine: "Machine", site: Site, status: int) -> SimulationError:
+def _fmi_failure(machine: Machine, site: Site, status: int) -> SimulationError:
     node = machine.system.nodes[site.component]
     assert isinstance(node, ModelNode)
     driver = machine.parts.drivers[node]

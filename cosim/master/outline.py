@@ -27,7 +27,7 @@ class Outline:
     info: RunInfo
 
     @classmethod
-    def of(cls, system: System) -> "Outline":
+    def of(cls, system: System) -> Outline:
         columns = [system.column(port) for port in system.columns]
         metrics, steps = system.scenario.metrics, system.grid.steps
         return cls(columns, len(system.shown), metrics, system.stride, steps, _info(system))

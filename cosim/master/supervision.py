@@ -102,7 +102,7 @@ class Supervised:
             if not self._connection.poll():
                 raise EOFError
             method, arguments = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise self._death() from None
         if method == "failed":
             error, details = arguments

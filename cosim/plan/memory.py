@@ -160,9 +160,7 @@ class Memory:
             return list(ops)
         return [self.op("loop.every", layout.EVERY, ticks=ticks, program=self.program(ops))]
 
-    def moves(
-        self, links: Iterable[Link], instead: "dict[Port, int] | None" = None
-    ) -> list["Move"]:
+    def moves(self, links: Iterable[Link], instead: dict[Port, int] | None = None) -> list[Move]:
         """Turn links into moves between slots; `instead` has other slots for some sources."""
         moves = []
         for source, target, factor, offset in links:
@@ -172,7 +170,7 @@ class Memory:
                 moves.append(Move(slot + 1, self.slot(target) + 1))
         return moves
 
-    def links(self, moves: Sequence["Move"]) -> int:
+    def links(self, moves: Sequence[Move]) -> int:
         sources, targets, factors, offsets = zip(*moves, strict=True)
         return self.record(
             layout.LINKS,
@@ -183,7 +181,7 @@ class Memory:
             offsets=self.floats(offsets),
         ).ctypes.data
 
-    def gather(self, moves: Sequence["Move"]) -> list[Op]:
+    def gather(self, moves: Sequence[Move]) -> list[Op]:
         return [Op(routine("loop.gather"), self.links(moves))] if moves else []
 
     def seal(self) -> None:

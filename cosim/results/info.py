@@ -41,7 +41,7 @@ class LinearLoop:
     notes: Sequence[str] = ()
 
     @classmethod
-    def unknown(cls, *notes: str) -> "LinearLoop":
+    def unknown(cls, *notes: str) -> LinearLoop:
         """A loop that could not be analysed; the notes say why."""
         return cls(math.nan, np.zeros(0, complex), np.zeros(0, complex), (), notes)
 

@@ -64,7 +64,7 @@ class Result:
         return self._analyse(self.info) if self._analyse else self.info.loop
 
     @functools.cached_property
-    def frame(self) -> "pandas.DataFrame":
+    def frame(self) -> pandas.DataFrame:
         """All recorded signals, one column each, indexed by time in seconds."""
         import pandas
 
@@ -152,7 +152,7 @@ class Result:
         state = {name: kept for name, kept in vars(self).items() if name not in ("frame", "names")}
         try:
             pickle.dumps(self._analyse)
-        except (pickle.PicklingError, AttributeError, TypeError):  # a user's own object
+        except pickle.PicklingError, AttributeError, TypeError:  # a user's own object
             state.update(loop=self.loop, _analyse=None)
         return state
 

@@ -55,7 +55,7 @@ class Rows:
         self._used = end
         self._count += len(rows)
 
-    def fork(self) -> "Rows":
+    def fork(self) -> Rows:
         """Return a store with the same rows, which grows on its own."""
         twin = Rows(self.width)
         twin._full, twin._count = self._segments(), self._count

@@ -26,7 +26,7 @@ class Place:
     path: Path
 
     @classmethod
-    def top(cls, path: Path) -> "Place":
+    def top(cls, path: Path) -> Place:
         """Open an archive or a folder as a package."""
         folder = (path if path.is_dir() else unpack(path)).resolve()
         return cls(folder, folder)
@@ -35,7 +35,7 @@ class Place:
     def label(self) -> str:
         return self.path.relative_to(self.package).as_posix()
 
-    def find(self, uri: str) -> "Place":
+    def find(self, uri: str) -> Place:
         """Resolve a relative URI against this folder, or against the folder of this file."""
         relative = unquote(uri.partition("#")[0]).replace("\\", "/")
         folder = self.path if self.path.is_dir() else self.path.parent
@@ -63,7 +63,7 @@ class Document:
     root: Element
 
     @classmethod
-    def read(cls, place: Place, root_tag: str) -> "Document":
+    def read(cls, place: Place, root_tag: str) -> Document:
         root = _parse(place)
         if tag(root) != root_tag:
             raise InputError(f"{place.label} holds a {tag(root)}, where a {root_tag} is needed.")

@@ -38,7 +38,7 @@ class Connector:
 class Link:
     """Where a connector gets its value."""
 
-    source: "Port"
+    source: Port
     transformation: Transformation
 
 

@@ -26,7 +26,7 @@ class Transformation:
     entries: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, owner: Element) -> "Transformation":
+    def of(cls, owner: Element) -> Transformation:
         """Read the transformation of a Connection or MappingEntry."""
         plain = cls(not is_true(owner.get("suppressUnitConversion")))
         for element in children(owner, "*"):
@@ -72,5 +72,5 @@ def item(kind: str, text: str) -> Any:
         if kind == "Boolean":
             return {"true": True, "1": True, "false": False, "0": False}[text.strip().lower()]
         return int(text) if "Int" in kind else float(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise InputError(f"{text!r:.60} is not a valid {kind}.") from None

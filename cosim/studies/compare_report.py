@@ -35,7 +35,7 @@ class _Line(NamedTuple):
     values: Floats
 
 
-def write_comparison_report(comparison: "Comparison", path: Path) -> None:
+def write_comparison_report(comparison: Comparison, path: Path) -> None:
     runs = list(comparison.results.items())
     styles = [
         {"color": COLOURS[place % len(COLOURS)], "dash": _DASHES[place // len(COLOURS) % 3]}
@@ -68,7 +68,7 @@ def write_comparison_report(comparison: "Comparison", path: Path) -> None:
     )
 
 
-def _names(comparison: "Comparison") -> list[str]:
+def _names(comparison: Comparison) -> list[str]:
     """Choose the signals: first those that miss the reference, or that a metric reads."""
     if comparison.reference:
         missed = [each.signal for each in comparison.deviations if not each.ok]
@@ -94,7 +94,7 @@ def _lines(result: Result, names: Sequence[str], points: int, loosely: bool) -> 
         return {}
     places = [result.layout.places[signal.name] for signal in signals.values()]
     times, values = thinned(result.blocks(), result.row_count, places, points)
-    return dict(zip(signals, map(_Line, signals.values(), times, values), strict=True))
+    return dict(zip(signals, map(_Line, signals.values(), times, values, strict=True), strict=True))
 
 
 def _panel(names: Sequence[str], lines: Sequence[tuple[str, _Line, Mapping[str, Any]]]) -> Panel:

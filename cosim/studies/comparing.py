@@ -67,7 +67,7 @@ class Comparison:
         }
 
     @property
-    def frame(self) -> "pandas.DataFrame":
+    def frame(self) -> pandas.DataFrame:
         """One row a run: its metrics and its `status`."""
         import pandas
 

@@ -104,7 +104,7 @@ class Journal:
             metrics = np.frombuffer(b"".join(packed)).reshape(len(rows), len(self.metrics))
             yield Block(numbers, statuses, metrics)
 
-    def signals(self) -> "tuple[list[pyarrow.Schema], Iterable[pyarrow.Table]]":
+    def signals(self) -> tuple[list[pyarrow.Schema], Iterable[pyarrow.Table]]:
         """Return the columns that the cases have, and their rows in order."""
         from pyarrow import ipc, py_buffer
 

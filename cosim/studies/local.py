@@ -54,7 +54,7 @@ class LocalWorkers:
         return None
 
     def close(self) -> None:
-        # Before Python 3.14 there is no public call that ends a pool's running tasks.
+        # The pool's own terminate_workers() does not wait for them to clear up.
         for process in list((self._pool._processes or {}).values()):
             process.terminate()
         self._pool.shutdown(cancel_futures=True)

@@ -67,7 +67,7 @@ class Reference:
     @classmethod
     def read(
         cls, source: Any, names: Sequence[str], atol: float | None, rtol: float | None
-    ) -> "Reference":
+    ) -> Reference:
         for tolerance in (atol, rtol):
             if tolerance is not None and not 0 <= tolerance < math.inf:
                 raise InputError(f"A tolerance must be zero or a positive number, not {tolerance}.")

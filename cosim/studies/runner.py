@@ -242,7 +242,7 @@ def _same(one: Any, other: Any) -> bool:
     if type(one) is not type(other):
         return False
     if isinstance(one, list | tuple):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(_same, one, other, strict=True))
     if isinstance(one, float):
         return one.hex() == other.hex()
     return isinstance(one, str | int | Path) and one == other

@@ -53,7 +53,7 @@ def write_sweep_report(
     )
 
 
-def _histogram(values: "pandas.Series[float]") -> Figure:
+def _histogram(values: pandas.Series[float]) -> Figure:
     low, high = values.min(), values.max()
     margin = 0 if high - low > 1e-12 * abs(high) else 0.01 * abs(high) or 0.5
     bins = int(np.clip(np.sqrt(len(values)), 5, 50))
@@ -112,19 +112,19 @@ def _trace(runs: pandas.DataFrame, x: str, y: str, mode: str, name: str) -> dict
     }
 
 
-def _spans_decades(values: "pandas.Series[Any]") -> bool:
+def _spans_decades(values: pandas.Series[Any]) -> bool:
     """Whether they would crowd at the low end of a linear axis."""
     low, high = values.min(), values.max()
     return bool(low > 0 and high >= 100 * low and values.median() < 0.2 * high)
 
 
-def _sample(values: "pandas.Series[float]", count: int) -> NDArray[np.int64]:
+def _sample(values: pandas.Series[float], count: int) -> NDArray[np.int64]:
     """Choose cases at random, and always the extremes."""
     chosen = values.sample(min(count, len(values)), random_state=0).index
     return np.unique([*chosen, values.idxmin(), values.idxmax()])
 
 
-def _extremes(runs: pandas.DataFrame, values: "pandas.Series[float]") -> list[dict[Any, Any]]:
+def _extremes(runs: pandas.DataFrame, values: pandas.Series[float]) -> list[dict[Any, Any]]:
     order = values.sort_values(ascending=False, kind="stable").index
     places = sorted({*range(len(order))[:_HIGHEST], *range(len(order))[-_LOWEST:]})
     rows = runs.loc[order[places]].to_dict("records")

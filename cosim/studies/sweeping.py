@@ -77,7 +77,7 @@ def sweep(
     timeout: float | None = None,
     progress: Progress = lambda doing, share: None,
     tell: Callable[[str], None] = lambda sentence: None,
-) -> "pandas.DataFrame":
+) -> pandas.DataFrame:
     """Run a scenario for many values, and return one row a run: values, metrics and `status`.
 
     Parameters

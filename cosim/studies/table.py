@@ -49,7 +49,7 @@ def metric_names(scenario: Scenario, varied: Collection[str]) -> list[str]:
     return list(scenario.metrics)
 
 
-def frame_of(blocks: Iterable[Columns]) -> "pandas.DataFrame":
+def frame_of(blocks: Iterable[Columns]) -> pandas.DataFrame:
     import pandas
 
     frames = (pandas.DataFrame(dict(block)) for block in blocks)

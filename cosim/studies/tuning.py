@@ -70,7 +70,7 @@ class Tuned:
     columns: Columns
 
     @property
-    def frame(self) -> "pandas.DataFrame":
+    def frame(self) -> pandas.DataFrame:
         """All that was tried, in order, as `sweep` gives it."""
         return frame_of([self.columns])
 

@@ -29,7 +29,7 @@ class _Serve:
 
     study: Study | bytes
     current: Any  # shared: the place in its batch of the case that runs
-    mirror: "Mirror | None"
+    mirror: Mirror | None
 
     def run(self, listener: Any, board: Board, workplace: Path) -> None:
         if self.mirror:
@@ -78,7 +78,7 @@ class Worker:
         study: Study | bytes,
         timeout: float | None,
         start_method: str = START_METHOD,
-        mirror: "Mirror | None" = None,
+        mirror: Mirror | None = None,
     ) -> None:
         self._timeout, self._start_method = timeout, start_method
         self._current = multiprocessing.get_context(start_method).RawValue("q", 0)

@@ -95,7 +95,7 @@ class Designer:
                     continue
             del self._waiting[self.begun.pop()]
 
-    def context(self, name: str, at_once: bool = False) -> "_Context":
+    def context(self, name: str, at_once: bool = False) -> _Context:
         """With `at_once`, what it asks for is designed on the spot."""
         scenario, grid = self.system.scenario, self.system.grid
         self.begun += [name] * at_once
@@ -139,7 +139,7 @@ class _Context:
         self.drew = True
         return self.designer.system.rng(self.name)
 
-    def dynamics(self, component: str) -> "Dynamics":
+    def dynamics(self, component: str) -> Dynamics:
         from plantloop.dynamics import Dynamics
 
         system, known = self.designer.system, self.designer.dynamics

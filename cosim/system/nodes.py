@@ -42,11 +42,11 @@ class Node:
     facts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
-    def input_ports(self) -> Mapping[str, "Port"]:
+    def input_ports(self) -> Mapping[str, Port]:
         return {signal.name: Port(self, signal.name, True) for signal in self.inputs}
 
     @cached_property
-    def output_ports(self) -> Mapping[str, "Port"]:
+    def output_ports(self) -> Mapping[str, Port]:
         return {signal.name: Port(self, signal.name, False) for signal in self.outputs}
 
     @cached_property
@@ -58,7 +58,7 @@ class Node:
         """All that can be read."""
         return Names({**self.output_ports, **self.input_ports}, f"a signal of {self.name}")
 
-    def inputs_named(self, name: str) -> "list[Port]":
+    def inputs_named(self, name: str) -> list[Port]:
         """Return an input, or all the elements of an array of inputs."""
         return [
             self.input_ports[self._base(element)] for element in self.input_names.expand([name])
@@ -67,13 +67,13 @@ class Node:
     def _base(self, element: str) -> str:
         return element
 
-    def port(self, name: str) -> "Port":
+    def port(self, name: str) -> Port:
         """Return what reading `name` gives: an output wins over an input of the same name."""
         if name not in self.output_ports and self._base(name) in self.input_ports:
             return self.input_ports[self._base(name)]
         return Port(self, name, False)
 
-    def signal(self, port: "Port") -> Signal:
+    def signal(self, port: Port) -> Signal:
         return self._signals[port.name, port.is_input]
 
     @cached_property
@@ -160,7 +160,7 @@ class ModelNode(Node):
 
 @dataclass(eq=False, kw_only=True)
 class TableNode(Node):
-    table: "Table"
+    table: Table
     given: TableComponent
 
     def hold(self, columns: list[str]) -> None:
@@ -171,7 +171,7 @@ class TableNode(Node):
 
 @dataclass(eq=False, kw_only=True)
 class BlockNode(Node):
-    traced: "Traced"
+    traced: Traced
     remarks: Callable[[Sequence[float]], Sequence[str]] = lambda _: ()
     stopwatch: str | None = None
 
@@ -204,5 +204,5 @@ def signal_of(variable: Variable, element: str) -> Signal:
     )
 
 
-def held(signals: "tuple[Signal, ...]") -> tuple[Signal, ...]:
+def held(signals: tuple[Signal, ...]) -> tuple[Signal, ...]:
     return tuple(replace(signal, held=True) for signal in signals)

@@ -54,7 +54,7 @@ def design_context(scenario: Scenario, name: str) -> Iterator[Context]:
 
 
 def _add_given_nodes(
-    system: System, tables: dict[str, "Table"], faults: Faults, watch: Watch | None
+    system: System, tables: dict[str, Table], faults: Faults, watch: Watch | None
 ) -> None:
     scenario = system.scenario
     for name, given in scenario.components.items():
@@ -67,7 +67,7 @@ def _add_given_nodes(
                 system.nodes[name] = _python_node(system, name, given)
 
 
-def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> None:
+def _fill(system: System, tables: dict[str, Table], watch: Watch | None) -> None:
     scenario, faults = system.scenario, Faults()
     _add_given_nodes(system, tables, faults, watch)
     missing = (given for name, given in scenario.components.items() if name not in system.nodes)
@@ -87,7 +87,7 @@ def _fill(system: System, tables: dict[str, "Table"], watch: Watch | None) -> No
     add_previews(system)
 
 
-def _read_tables(scenario: Scenario) -> Iterator[tuple[str, "Table"]]:
+def _read_tables(scenario: Scenario) -> Iterator[tuple[str, Table]]:
     tables = {
         n: each for n, each in scenario.components.items() if isinstance(each, TableComponent)
     }
@@ -97,7 +97,7 @@ def _read_tables(scenario: Scenario) -> Iterator[tuple[str, "Table"]]:
             yield name, _read_table(scenario, name, given, mentioned.get(name, set()))
 
 
-def _read_table(scenario: Scenario, name: str, given: TableComponent, asked: set[str]) -> "Table":
+def _read_table(scenario: Scenario, name: str, given: TableComponent, asked: set[str]) -> Table:
     """A table is read as a record if its `acceleration` is asked for, and it has no such column."""
     table = respelt(given.read(scenario.folder, scenario.seed, name), asked)
     has_it = (
@@ -108,7 +108,7 @@ def _read_table(scenario: Scenario, name: str, given: TableComponent, asked: set
     return table
 
 
-def _grid(scenario: Scenario, tables: dict[str, "Table"]) -> Grid:
+def _grid(scenario: Scenario, tables: dict[str, Table]) -> Grid:
     stop = scenario.stop
     if isinstance(stop, str):
         if stop not in tables:
@@ -146,7 +146,7 @@ def _model_node(
     )
 
 
-def _table_node(system: System, name: str, given: TableComponent, table: "Table") -> TableNode:
+def _table_node(system: System, name: str, given: TableComponent, table: Table) -> TableNode:
     grid, file = system.grid, given.file(system.scenario.folder)
     origin = file.name if file else "a table in the scenario"
     first, last = table.time[0], table.time[-1]

@@ -30,7 +30,7 @@ def mentions(scenario: Scenario) -> dict[str, set[str]]:
     return found
 
 
-def respelt(table: "Table", mentioned: set[str]) -> "Table":
+def respelt(table: Table, mentioned: set[str]) -> Table:
     """Rename the columns that differ only in case from one name, and from no other column."""
     columns = Counter(signal.name.casefold() for signal in table.signals)
     spellings = Counter(name.casefold() for name in mentioned)

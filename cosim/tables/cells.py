@@ -27,7 +27,7 @@ class Cells:
     filled: NDArray[np.bool_]  # one for each row
 
     @classmethod
-    def of(cls, name: str, strings: pa.Array) -> "Cells":
+    def of(cls, name: str, strings: pa.Array) -> Cells:
         """Take one trimmed string for each row."""
         filled = to_numpy(pc.binary_length(strings)) > 0
         return cls(name, keep(strings, filled), filled)
@@ -38,7 +38,7 @@ class Cells:
     def match(self, pattern: str) -> NDArray[np.bool_]:
         return to_numpy(pc.match_substring_regex(self.strings, f"^(?:{pattern})$"))
 
-    def without(self, unwanted: NDArray[np.bool_]) -> "Cells":
+    def without(self, unwanted: NDArray[np.bool_]) -> Cells:
         filled = self.filled.copy()
         filled[self.filled] = ~unwanted
         return Cells(self.name, keep(self.strings, ~unwanted), filled)

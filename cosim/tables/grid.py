@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from plantloop.tables.frames import Typed
     from plantloop.tables.sheets import Sheet
 
-Source: TypeAlias = "Path | str | pd.DataFrame | Mapping[str, Sequence[Any] | NDArray[Any]]"
+type Source = Path | str | pd.DataFrame | Mapping[str, Sequence[Any] | NDArray[Any]]
 
 MOST_BYTES = 1_000_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -128,7 +128,7 @@ def _read_file(path: Path, decimal: str | None) -> Grid:
     return _grid(str(path), columns, decimal, sheet.usual_decimal, sheet.lines)
 
 
-def _named(path: Path, sheet: "Sheet") -> "list[Typed]":
+def _named(path: Path, sheet: Sheet) -> list[Typed]:
     """Put the header's names on the columns, and leave out those with neither name nor values."""
     from plantloop.tables.cells import Cells, from_strings
 
@@ -153,7 +153,7 @@ def _named(path: Path, sheet: "Sheet") -> "list[Typed]":
 
 def _grid(
     label: str,
-    found: "list[Typed]",
+    found: list[Typed],
     decimal: str | None,
     usual_decimal: str | None = ".",
     lines: NDArray[np.int64] | None = None,

@@ -42,7 +42,7 @@ def closed_loop(scenario: plantloop.Scenario) -> dict[str, float]:
     return {**figures, "ms a solve": ms.mean(), "99th percentile": np.percentile(ms, 99)}
 
 
-def step_times(network: Surrogate, arm: Dynamics) -> "pandas.Series[float]":
+def step_times(network: Surrogate, arm: Dynamics) -> pandas.Series[float]:
     """The milliseconds that one period takes to predict, called from Python."""
     x, u, period = np.array([0.4, -0.6, 0.8, -1.3]), np.array([0.4, -0.4]), network.period
     rk4 = arm.casadi.step(period, substeps=40)

@@ -68,7 +68,7 @@ def add_dependencies(root: Element, dae: Dae) -> None:
     state_atoms = set(atoms_of(states)) | ({MADE_UP_STATES} if states - held.keys() else set())
     try:
         running, initial = dependencies(dae, free, state_atoms, set(atoms_of(exact)))
-    except (Unsupported, RecursionError):
+    except Unsupported, RecursionError:
         for number, entry in _entries(root, _RUNNING):
             if number in states:
                 entry.set("dependencies", number)

@@ -95,7 +95,7 @@ class Project:
 def _current(memo: Path) -> dict[str, Any] | None:
     try:
         record: dict[str, Any] = json.loads(memo.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     unchanged = all(_stamp(path) == stamp for path, stamp in record["stamps"].items())
     listings = record["listings"]

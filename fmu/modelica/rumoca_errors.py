@@ -99,7 +99,7 @@ def syntax_error(text: str, path: Path) -> ModelError | None:
 
 def explain(
     report: str,
-    project: "Project",
+    project: Project,
     modifiers: Mapping[str, str],
     files: Mapping[str, Path],
     broken: Mapping[str, ModelError],
@@ -131,7 +131,7 @@ def explain(
 
 
 def explain_generation(
-    report: str, project: "Project", modifiers: Mapping[str, str], files: Mapping[str, Path]
+    report: str, project: Project, modifiers: Mapping[str, str], files: Mapping[str, Path]
 ) -> ModelError:
     """Reword a failure to generate C for a model that rumoca has accepted."""
     if "runtime_events" in report:
@@ -146,7 +146,7 @@ def explain_generation(
     return explain(report, project, modifiers, files, {})
 
 
-def _unknown_name(name: str, project: "Project") -> ModelError:
+def _unknown_name(name: str, project: Project) -> ModelError:
     gathered = project.contents.gathered
     first, last = name.partition(".")[0], name.rpartition(".")[2]
     path, line = next(
@@ -172,7 +172,7 @@ def _unknown_name(name: str, project: "Project") -> ModelError:
     return _at(path, line, f"{name!r} is not defined. {fix}", mistake=True)
 
 
-def _mentions(text: str, project: "Project") -> Iterator[tuple[Path, int]]:
+def _mentions(text: str, project: Project) -> Iterator[tuple[Path, int]]:
     """Yield the places where a run of tokens stands, those in the model's own class first."""
     wanted = [token for token, _ in tokens(text)]
     home, model = _home(project), project.contents.model
@@ -188,7 +188,7 @@ def _mentions(text: str, project: "Project") -> Iterator[tuple[Path, int]]:
                 yield piece.path, _line_at(piece.text, start + position)
 
 
-def _home(project: "Project") -> Piece:
+def _home(project: Project) -> Piece:
     """Return the piece that defines the model."""
     pieces, name = project.contents.gathered.pieces, project.contents.model.name
     main = next(iter(pieces.values()))
@@ -199,7 +199,7 @@ def _home(project: "Project") -> Piece:
     return main
 
 
-def _place_of_class(project: "Project") -> tuple[Path, int]:
+def _place_of_class(project: Project) -> tuple[Path, int]:
     home, start = _home(project), project.contents.model.start
     _, position = next(tokens(home.text[start:]), ("", 0))
     return home.path, _line_at(home.text, start + position)

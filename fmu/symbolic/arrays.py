@@ -35,7 +35,7 @@ def each(operation: Operation, *values: Value) -> Value:
     if not any(value.ndim for value in values):
         return scalar(operation(*(value.item() for value in values)))
     spread = np.broadcast_arrays(*values)
-    return pack(map(operation, *(value.flat for value in spread)), spread[0].shape)
+    return pack(map(operation, *(value.flat for value in spread), strict=True), spread[0].shape)
 
 
 def merge(condition: Scalar, chosen: Value, other: Value) -> Value:

@@ -34,7 +34,7 @@ class Scope:
     active: Scalar = 1.0  # the condition under which this branch is taken
     depth: int = 0
 
-    def branch(self, condition: Scalar) -> "Scope":
+    def branch(self, condition: Scalar) -> Scope:
         active = scalars.choose(self.active, condition, 0.0)
         variables = list(self.variables)
         return replace(self, known=self.known.new_child(), active=active, variables=variables)
@@ -101,7 +101,9 @@ class Evaluator:
         if node.kind == "call" and node.data["owner"] != number:
             return stored[0]
         try:
-            return self._compute(node, list(map(self._result, node.children, stored)), scope)
+            return self._compute(
+                node, list(map(self._result, node.children, stored, strict=True)), scope
+            )
         except Unsupported as error:
             if error.where:
                 raise
@@ -246,7 +248,9 @@ class Evaluator:
         taken, other = scope.branch(condition), scope.branch(scalars.OPERATIONS["not"](condition))
         self._run(bodies[0]["statements"], taken)
         self._branches(conditions[1:], bodies[1:], other)
-        scope.variables[:] = map(partial(merge, condition), taken.variables, other.variables)
+        scope.variables[:] = map(
+            partial(merge, condition), taken.variables, other.variables, strict=True
+        )
         return True
 
 

@@ -124,7 +124,7 @@ def _names(texts: list[str]) -> list[str]:
 
 def _table(
     file: Path, target: str | None, keys: dict[str, Any], set: list[str] | None
-) -> "tuple[TableCalibration, list[Table]]":
+) -> tuple[TableCalibration, list[Table]]:
     from plantloop.components import dotted
     from plantloop.control.calibration import summary
     from plantloop.control.calibration.table import TableSettings, calibrate_table
@@ -152,7 +152,7 @@ def _model(
     set: list[str] | None,
     swap: list[str] | None,
     written: list[Path],
-) -> "tuple[ModelCalibration, list[Table]]":
+) -> tuple[ModelCalibration, list[Table]]:
     from plantloop.components import TableComponent
     from plantloop.control.calibration import summary
     from plantloop.control.calibration.model import calibrate_model
@@ -174,7 +174,7 @@ def _model(
     ]
 
 
-def _show(result: "ModelCalibration | TableCalibration", tables: "list[Table]", json: bool) -> None:
+def _show(result: ModelCalibration | TableCalibration, tables: list[Table], json: bool) -> None:
     for note in result.notes:
         say(note)
     if json:

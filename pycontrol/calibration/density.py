@@ -57,7 +57,7 @@ class Density:
 
         return evaluate
 
-    def rounded(self) -> "Density":
+    def rounded(self) -> Density:
         """Move the centre to the peak, and scale by the curvature there."""
         from scipy.optimize import minimize
 

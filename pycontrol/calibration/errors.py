@@ -62,7 +62,7 @@ class Errors:
             return choice == "ar1"
         return self.autocorrelation(residuals) > _SIGNIFICANT / math.sqrt(len(residuals))
 
-    def as_fewer_rows(self, residuals: Array) -> "Errors":
+    def as_fewer_rows(self, residuals: Array) -> Errors:
         """Return independent errors that tell as much of a slow effect as these do."""
         rho = self.estimate(residuals)[1]
         weight = max((1 - rho) / (1 + rho), _FEWEST_INDEPENDENT / len(residuals))

@@ -23,7 +23,7 @@ _CLOCK_KEYS = ("time", "zone", "decimal")
 
 
 def fed(
-    scenario: Scenario, data: "Source | None", usual: Path | None, keys: LogSettings
+    scenario: Scenario, data: Source | None, usual: Path | None, keys: LogSettings
 ) -> tuple[Scenario, Log]:
     """Read `data`, or else the `usual` log. A table that reads either file gets the log as read."""
     folder = scenario.folder

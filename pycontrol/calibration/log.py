@@ -102,7 +102,7 @@ class Log:
             found += names
         return list(dict.fromkeys(found))
 
-    def keeping(self, rows: NDArray[np.bool_], reason: str) -> "Log":
+    def keeping(self, rows: NDArray[np.bool_], reason: str) -> Log:
         """Leave out the other rows, and count them."""
         if rows.all():
             return self

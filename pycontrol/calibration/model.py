@@ -164,7 +164,7 @@ class ModelCalibration(Calibration):
 
 def calibrate_model(
     scenario: Scenario | str | Path,
-    data: "Source | None" = None,
+    data: Source | None = None,
     *,
     jobs: int | None = None,
     scheduler: str | None = None,

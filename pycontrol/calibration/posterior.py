@@ -112,7 +112,7 @@ class Posterior:
         return self.failure is None
 
     def to_arviz(self) -> Any:
-        """Return ArviZ's InferenceData with the posterior, the prior and the sampler's record."""
+        """Return ArviZ's DataTree with the posterior, the prior and the sampler's record."""
         groups = {"posterior": self.draws, "prior": self.prior_draws}
         # netCDF takes no slash in a name, and "chain" and "draw" are the axes.
         named = {
@@ -122,7 +122,7 @@ class Posterior:
             }
             for group, draws in groups.items()
         }
-        return library("arviz").from_dict(**named, sample_stats=dict(self.statistics))
+        return library("arviz").from_dict({**named, "sample_stats": dict(self.statistics)})
 
     def save(self, path: str | Path) -> None:
         """Write `to_arviz` as a netCDF file, which `arviz.from_netcdf` reads."""
@@ -133,12 +133,6 @@ class Posterior:
 
 def _diagnose(draws: Array) -> tuple[float, float]:
     """Return the rank-normalised split R-hat and the bulk effective sample size."""
-    arviz = library("arviz")
-    # With Numba, ArviZ compiles its variance for longer than the sampling takes.
-    compiled, arviz.Numba.numba_flag = arviz.Numba.numba_flag, False
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # a chain that never moved gives NaN
-            return float(arviz.rhat(draws)), float(arviz.ess(draws))
-    finally:
-        arviz.Numba.numba_flag = compiled
+    statistics = library("arviz_stats.base").array_stats
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a still chain is NaN
+        return float(statistics.rhat(draws)), float(statistics.ess(draws))

@@ -49,7 +49,7 @@ class Prior:
     def positive(self) -> bool:
         return self.kind.startswith("log") or (self.kind == "uniform" and self.a > 0)
 
-    def within(self, low: float, high: float) -> "Prior":
+    def within(self, low: float, high: float) -> Prior:
         """Keep to a parameter's own `min` and `max`."""
         ends = (self.a, self.b) if self.is_range else (self.a, self.a)
         if ends[0] < low or ends[1] > high:

@@ -137,7 +137,7 @@ def settings_of(scenario: Scenario, keys: Mapping[str, Any]) -> ModelSettings:
 
 
 def prepared(
-    scenario: Scenario, data: "Source | None", settings: ModelSettings
+    scenario: Scenario, data: Source | None, settings: ModelSettings
 ) -> tuple[Scenario, Log]:
     """Return the scenario as it is run, and the log in its time."""
     scenario, log = fed(scenario, data, settings.data, settings)

@@ -33,7 +33,7 @@ class Section(NamedTuple):
     small: bool = False  # whether the charts stand side by side
 
 
-def table_report(result: "TableCalibration", path: Path) -> None:
+def table_report(result: TableCalibration, path: Path) -> None:
     (prediction,), settings, sobol = result.predictions, result.settings, result.sobol
     sections = [
         Section(
@@ -65,7 +65,7 @@ def table_report(result: "TableCalibration", path: Path) -> None:
     _write(result, path, sections, about[settings.reading])
 
 
-def model_report(result: "ModelCalibration", path: Path) -> None:
+def model_report(result: ModelCalibration, path: Path) -> None:
     sections = [
         Section(
             "Prediction",
@@ -135,7 +135,7 @@ def _over_time(result: Calibration, each: Prediction) -> Figure:
     return figure(traces, 320, yaxis=axis(each.unit or ""), **layout)
 
 
-def _bars(result: "TableCalibration") -> Figure:
+def _bars(result: TableCalibration) -> Figure:
     names = result.sobol.top(_MOST_BARS)[::-1]
     total = np.array([result.sobol.total[name] for name in names])
     low, high = np.array([result.sobol.spread[name] for name in names]).T

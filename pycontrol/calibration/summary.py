@@ -54,12 +54,12 @@ def posterior_table(result: Calibration) -> Table:
     return Table(("Parameter", "Prior", "Mean", "SD", "90 % interval", "R-hat", "ESS"), rows, 2)
 
 
-def screening_table(result: "TableCalibration") -> Table:
+def screening_table(result: TableCalibration) -> Table:
     rows = [(name, f"{factor:.3g}") for name, factor in result.screening.dropped.items()]
     return Table(("Dropped, in this order", "VIF"), [*rows])
 
 
-def surrogate_table(result: "TableCalibration") -> Table:
+def surrogate_table(result: TableCalibration) -> Table:
     most, bias = result.limits
     rows = [
         ("Surrogate", *_scores(result.fit.scores)),
@@ -71,7 +71,7 @@ def surrogate_table(result: "TableCalibration") -> Table:
     return Table((f"Held out, {result.fit.split}", *_SCORES), rows)
 
 
-def sobol_table(result: "TableCalibration", names: list[str]) -> Table:
+def sobol_table(result: TableCalibration, names: list[str]) -> Table:
     sobol = result.sobol
     rows = [
         (
@@ -87,12 +87,12 @@ def sobol_table(result: "TableCalibration", names: list[str]) -> Table:
     return Table(("Input", "VIF", "First order", "Total", "Total, by member", "Rank"), [*rows])
 
 
-def pairs_table(result: "TableCalibration") -> Table:
+def pairs_table(result: TableCalibration) -> Table:
     pairs = [pair for pair in result.sobol.second.items() if pair[1] >= _LEAST_PAIR][:_PAIRS_SHOWN]
     return Table(("Interaction", "Second order"), [(" × ".join(p), f"{s:.3f}") for p, s in pairs])
 
 
-def effects_table(result: "ModelCalibration") -> Table:
+def effects_table(result: ModelCalibration) -> Table:
     rows = [
         (name, f"{effect:.3g}", _rounded(result.best[name], result.posterior[name].sd))
         for name, effect in sorted(result.effects.items(), key=lambda pair: -pair[1])
@@ -100,7 +100,7 @@ def effects_table(result: "ModelCalibration") -> Table:
     return Table(("Parameter", "Effect", "Best fit"), [*rows])
 
 
-def prediction_table(result: "ModelCalibration") -> Table:
+def prediction_table(result: ModelCalibration) -> Table:
     rows = []
     for each in result.predictions:
         name, held_out = each.name + f" [{each.unit}]" * bool(each.unit), each.held_out

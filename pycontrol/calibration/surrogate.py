@@ -70,7 +70,7 @@ class Surrogate:
         write_file(Path(path).resolve(), _KIND, self.ensemble.weights, header)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Surrogate":
+    def load(cls, path: str | Path) -> Surrogate:
         weights, header = read_file(Path(path), _KIND)
         ensemble = Ensemble(header["members"], tuple(header["activations"]), weights)
         inputs = tuple(header["inputs"])

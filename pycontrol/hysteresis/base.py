@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plantloop.blocks.block import Symbol
 
-Floats: TypeAlias = NDArray[np.float64]
-Symbols: TypeAlias = Mapping[str, Symbol]
+type Floats = NDArray[np.float64]
+type Symbols = Mapping[str, Symbol]
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def hysteresis(
     held_out = _HELD_OUT * holdout if share is None else share
     pair = None if units is None else [unit.strip() for unit in units.split(",")]
 
-    def fit(path: Path) -> "Fit":
+    def fit(path: Path) -> Fit:
         read = read_test(path, displacement, force, units=pair, decimal=decimal)
         return fitting.fit(read, refine=refine, holdout=held_out, models=own, networks=trained)
 
@@ -118,7 +118,7 @@ def train_hysteresis(
 
 def _one(
     test: Path,
-    fit: Callable[[Path], "Fit"],
+    fit: Callable[[Path], Fit],
     output: Path | None,
     save: Path | None,
     report: Path | None,
@@ -149,7 +149,7 @@ def _one(
 
 def _folder(
     folder: Path,
-    fit: Callable[[Path], "Fit"],
+    fit: Callable[[Path], Fit],
     output: Path | None,
     save: Path | None,
     report: Path | None,
@@ -216,7 +216,7 @@ def _check_destinations(tests: Iterable[Path], outputs: Iterable[Path | None]) -
         taken[path.resolve()] = "another result"
 
 
-def _summarise(fit: "Fit") -> None:
+def _summarise(fit: Fit) -> None:
     from plantloop.control.hysteresis.report import parameter_rows
 
     print(f"RMS error over peak force: {fit.error:.4f}")

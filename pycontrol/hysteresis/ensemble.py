@@ -33,7 +33,7 @@ class Member:
     weight: float
 
     @classmethod
-    def at(cls, model: BaseModel, places: Floats, frame: Frame, weight: float) -> "Member":
+    def at(cls, model: BaseModel, places: Floats, frame: Frame, weight: float) -> Member:
         values = model.values(places) * frame.scales(model)
         names = [p.name for p in model.parameters]
         return cls(model, dict(zip(names, values.tolist(), strict=True)), float(weight))
@@ -111,7 +111,7 @@ class Ensemble:
     @classmethod
     def load(
         cls, path: str | Path, models: Iterable[BaseModel | str] = (), folder: Path = Path()
-    ) -> "Ensemble":
+    ) -> Ensemble:
         """Read a saved model. The file names no code, so give your own base `models` again."""
         path, known = folder / Path(path).expanduser(), library(models, folder)
         content = _content(path)

@@ -31,7 +31,7 @@ def check_table_name(path: Path) -> None:
         raise InputError(f"Cannot write {path}: name a file that ends in .csv or .parquet.")
 
 
-def write_table(path: Path, table: "pandas.DataFrame") -> None:
+def write_table(path: Path, table: pandas.DataFrame) -> None:
     """Write CSV or Parquet. In CSV a missing number is an empty cell, and text stays text."""
     check_table_name(path)
     with writing(path) as draft:

@@ -85,7 +85,7 @@ class Fit:
         return self._opensees(self.ensemble)
 
     @property
-    def frame(self) -> "pandas.DataFrame":
+    def frame(self) -> pandas.DataFrame:
         """The `columns`; after a holdout, also `held_out`, which is 0 or 1."""
         import pandas
 
@@ -173,7 +173,7 @@ class Fit:
 
 
 def fit(
-    test: "CyclicTest | Source",
+    test: CyclicTest | Source,
     *,
     refine: bool = True,
     holdout: float = 0.0,

@@ -51,7 +51,7 @@ def fitted(paths: list[Path], fit: Callable[[Path], Fit], jobs: int) -> Iterator
         threads.shutdown(cancel_futures=True)
 
 
-def summary_table(results: Mapping[str, Fit | str]) -> "pandas.DataFrame":
+def summary_table(results: Mapping[str, Fit | str]) -> pandas.DataFrame:
     """One row a test: its errors, its status, and each member's weight and parameters."""
     import pandas
 

@@ -25,7 +25,7 @@ class History:
     travel: Floats  # at each row; it never falls
 
     @classmethod
-    def of(cls, u: Floats, band: float) -> "History":
+    def of(cls, u: Floats, band: float) -> History:
         turns, first = _turning_points(u, band)
         ends = np.array([0, *turns, len(u) - 1])
         directions = first * (-1.0) ** np.arange(len(ends) - 1)

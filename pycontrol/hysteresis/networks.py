@@ -46,7 +46,7 @@ class Networks:
     training: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, path: str | Path | None = None) -> "Networks":
+    def load(cls, path: str | Path | None = None) -> Networks:
         """Read trained networks; by default, those that ship."""
         if path is None:
             return _shipped()

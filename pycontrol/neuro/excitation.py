@@ -32,7 +32,7 @@ class Excitation:
     sources: Mapping[str, str]  # by the plant's input
 
     @classmethod
-    def of(cls, context: Context, objective: Objective) -> "Excitation":
+    def of(cls, context: Context, objective: Objective) -> Excitation:
         sources = {}
         for name in objective.plant.inputs.elements:
             source = context.source_of(f"{objective.component}.{name}")

@@ -46,7 +46,7 @@ class Cost:
 class Problem:
     def __init__(
         self,
-        keys: "Neuro",
+        keys: Neuro,
         objective: Objective,
         emulator: Emulator,
         training: Sequence[Array],

@@ -153,7 +153,7 @@ class Neuro(Regulator, Trainable):
             },
         )
 
-    def train(self, context: Context, session: "Session") -> Learned:
+    def train(self, context: Context, session: Session) -> Learned:
         from plantloop.control.neuro.trainer import train
 
         return train(self, *self._checked(context), session)

@@ -45,7 +45,7 @@ class Trial:
         return not self.verdict.meeting.any(), self.score, -int(self.verdict.calming.sum())
 
 
-def pose(keys: "Neuro", excitation: Excitation, rng: np.random.Generator) -> Problem:
+def pose(keys: Neuro, excitation: Excitation, rng: np.random.Generator) -> Problem:
     """Read the records, and find how the plant answers them without control."""
     period = excitation.context.period
     emulator = Emulator(excitation.objective, excitation.inputs, period)
@@ -71,7 +71,7 @@ def pose(keys: "Neuro", excitation: Excitation, rng: np.random.Generator) -> Pro
 
 
 def train(
-    keys: "Neuro", excitation: Excitation, sets: Sequence[Sequence[str]], session: Session
+    keys: Neuro, excitation: Excitation, sets: Sequence[Sequence[str]], session: Session
 ) -> Learned:
     rng = excitation.context.rng()
     seed, problem = int(rng.integers(2**62)), pose(keys, excitation, rng)

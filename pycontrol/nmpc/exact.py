@@ -21,9 +21,7 @@ _TRIAL_POINTS = 16
 _USUAL_SMOOTHING = 1e-3  # of the smallest nominal value
 
 
-def equations(
-    plant: "Dynamics", smoothing: float | None
-) -> tuple[casadi.Function, casadi.Function]:
+def equations(plant: Dynamics, smoothing: float | None) -> tuple[casadi.Function, casadi.Function]:
     """Return dx/dt, and the states and outputs, as functions of (t, x, u, w) with an empty w.
 
     A jump leaves an optimiser no slope to follow, so `sign` is rounded unless `smoothing` is 0.

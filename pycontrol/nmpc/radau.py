@@ -124,7 +124,7 @@ class Radau:
         rates, A, B = zip(*found, strict=True)
         columns = [casadi.DM(TABLEAU[:, [j]]) * h for j in range(3)]
         by_z = sum(casadi.kron(A[j], columns[j] @ casadi.DM.eye(3)[j, :]) for j in range(3))
-        by_x, by_u = (sum(map(casadi.kron, slopes, columns)) for slopes in (A, B))
+        by_x, by_u = (sum(map(casadi.kron, slopes, columns, strict=True)) for slopes in (A, B))
         defects = z - h * casadi.vec(TABLEAU @ casadi.horzcat(*rates).T)
         return [defects, casadi.MX.eye(z.numel()) - by_z, by_x, by_u]
 

@@ -17,20 +17,20 @@ class Box:
     high: Array
 
     @classmethod
-    def of(cls, ranges: Mapping[str, Sequence[float]], names: Sequence[str]) -> "Box":
+    def of(cls, ranges: Mapping[str, Sequence[float]], names: Sequence[str]) -> Box:
         return cls(*np.array([ranges[name] for name in names], float).reshape(-1, 2).T)
 
     @classmethod
-    def around(cls, rows: Array, margin: float = 0.1) -> "Box":
+    def around(cls, rows: Array, margin: float = 0.1) -> Box:
         """Return the rows' range, and a share of it more on each side."""
         low, high = rows.min(axis=0), rows.max(axis=0)
         return cls(low - margin * (high - low), high + margin * (high - low))
 
     @classmethod
-    def joined(cls, *boxes: "Box") -> "Box":
+    def joined(cls, *boxes: Box) -> Box:
         return cls(*(np.concatenate([getattr(b, end) for b in boxes]) for end in ("low", "high")))
 
-    def part(self, which: slice | list[int]) -> "Box":
+    def part(self, which: slice | list[int]) -> Box:
         return Box(self.low[which], self.high[which])
 
     @cached_property
@@ -49,7 +49,7 @@ class Box:
     def outward(self, values: Array) -> Array:
         return self.centre + self.half * values
 
-    def holds(self, rows: Array) -> "np.typing.NDArray[np.bool_]":
+    def holds(self, rows: Array) -> np.typing.NDArray[np.bool_]:
         return np.asarray(((rows >= self.low) & (rows <= self.high)).all(axis=-1))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:

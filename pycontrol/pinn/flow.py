@@ -30,12 +30,12 @@ class Form:
     """x(s) = own × x₀ + other × x₀[velocity] + drift + gain × N."""
 
     decay: Array  # λ
-    velocity: "np.typing.NDArray[np.int64]"  # of a position; for another state, itself
+    velocity: np.typing.NDArray[np.int64]  # of a position; for another state, itself
     k: Array  # 0 for what is no position
     m: Array
 
     @classmethod
-    def stored(cls, arrays: Mapping[str, Any]) -> "Form":
+    def stored(cls, arrays: Mapping[str, Any]) -> Form:
         return cls(*(arrays[f"form_{field.name}"] for field in fields(cls)))
 
     def arrays(self) -> Arrays:

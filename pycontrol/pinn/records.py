@@ -19,7 +19,7 @@ class Record(NamedTuple):
     y: Array
     u: Array
 
-    def until(self, good: "np.typing.NDArray[np.bool_]") -> "Record":
+    def until(self, good: np.typing.NDArray[np.bool_]) -> Record:
         """Cut it off before the first row of y that is not good."""
         rows = int(np.append(good, False).argmin())
         return Record(self.y[:rows], self.u[: max(rows - 1, 0)])

@@ -42,7 +42,7 @@ class Surrogate:
         self.lags = Lags(len(self.predicted), len(self.inputs), self.history or 1)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Surrogate":
+    def load(cls, path: str | Path) -> Surrogate:
         """Read the weight file of a controller with `predict = "pinn"`."""
         learned, _ = Learned.load(Path(path))
         if "step_linear" not in learned.arrays:

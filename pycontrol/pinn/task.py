@@ -33,7 +33,7 @@ class Task:
     ranges: Mapping[str, tuple[float, float]]  # of `box`, by element
 
     @classmethod
-    def of(cls, settings: PINN, objective: Objective, context: Context) -> "Task":
+    def of(cls, settings: PINN, objective: Objective, context: Context) -> Task:
         plant = objective.plant
         history = settings.history or (None if plant.states.elements else _DEFAULT_HISTORY)
         predicted = plant.outputs if history else plant.states

@@ -136,7 +136,7 @@ class Env(_Copies, gymnasium.Env[Array, ArrayLike]):
         try:
             self._action[:] = action
             fits = len(self._action) == 1 or len(action) == len(self._action)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             fits = False
         if not fits:
             raise self._wrong_shape(action, self._action.shape)
@@ -200,7 +200,7 @@ class VectorEnv(_Copies, gymnasium.vector.VectorEnv[Array, ArrayLike, Any]):
             raise gymnasium.error.ResetNeeded("No episode is running. Call reset() first.")
         try:
             episodes.actions[:] = np.asarray(actions).reshape(episodes.actions.shape)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self._wrong_shape(actions, episodes.actions.shape) from None
         episodes.step()
         for at in self._ended:

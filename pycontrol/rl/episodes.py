@@ -221,7 +221,7 @@ class Episodes:
             plan_pause(m.parts, m.programs, self._agent, judges, answers=not self.ports)
             for m in machines
         ]
-        records = list(map(self._record, machines, self._pauses, self._slots))
+        records = list(map(self._record, machines, self._pauses, self._slots, strict=True))
         batch = memory.record(
             layout.BATCH,
             count=count,

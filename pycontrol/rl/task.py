@@ -78,11 +78,11 @@ class Task(Recipe):
     failure_cost: Number | None = None
     vary: Annotated[dict[str, _Draw], _Dotted] = Field(default_factory=dict)
 
-    def task(self) -> "Task":
+    def task(self) -> Task:
         """Return these keys alone, without those of a learner."""
         return Task(**{k: v for k, v in self.keys_given().items() if k in Task.model_fields})
 
-    def in_full(self, name: str, scenario: "Scenario") -> str:
+    def in_full(self, name: str, scenario: Scenario) -> str:
         """Return a signal's full name, which may be given bare."""
         plant, (owner, _) = self._plant(scenario), split_owner(name, scenario.components)
         return name if owner or not plant else f"{plant}.{name}"
@@ -117,7 +117,7 @@ class Task(Recipe):
             drives={target: port.name for target, port in ports.outputs.items()},
         )
 
-    def _plant(self, scenario: "Scenario") -> str | None:
+    def _plant(self, scenario: Scenario) -> str | None:
         return self.design_on or split_owner(self.actuate[0], scenario.components)[0]
 
 

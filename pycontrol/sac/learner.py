@@ -81,9 +81,7 @@ def _check_size(networks: Sequence[Shapes], samples: int) -> None:
 class Learner:
     """The actor reads the first `observed` of the `width` observations; the critics read all."""
 
-    def __init__(
-        self, keys: "SAC", observed: int, replay: Replay, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, keys: SAC, observed: int, replay: Replay, rng: np.random.Generator) -> None:
         self._keys, self._replay, self._rng = keys, replay, rng
         width, actions = replay.width, replay.actions
         self._observed, self._width, self._actions = observed, width, actions

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _DOING = "Learning"
 
 
-def train(keys: "SAC", context: Context, session: Session) -> Learned:
+def train(keys: SAC, context: Context, session: Session) -> Learned:
     with blaming("'baseline'"):
         rival = None if keys.baseline is None else component({**_period(keys), **keys.baseline})
     with ExitStack() as resources:
@@ -42,7 +42,7 @@ def train(keys: "SAC", context: Context, session: Session) -> Learned:
         return _learned(training, training.test(), *baseline)
 
 
-def _period(keys: "SAC") -> dict[str, float]:
+def _period(keys: SAC) -> dict[str, float]:
     return {"period": keys.period} if keys.period else {}
 
 

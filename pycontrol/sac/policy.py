@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 MEMORY = LSTM("memory")
 
 
-def head(form: "Form", last: Activation = "tanh") -> Dense:
+def head(form: Form, last: Activation = "tanh") -> Dense:
     hidden: Activation = "relu"
     return Dense("actor", [*[hidden] * len(form.layers), last])
 
 
-def policy(context: Context, ports: Ports, form: "Form", learned: "Learned") -> Design:
+def policy(context: Context, ports: Ports, form: Form, learned: Learned) -> Design:
     """u = low + (high − low) (1 + a) / 2, where a = actor(x, h) and x = (y − offset) / scale.
 
     With an LSTM, (h, c) ← memory((x, a), h, c) comes first, on the scaled a of the instant before.

@@ -100,7 +100,7 @@ class SAC(Task, Trainable):
     def design(self, context: Context) -> Design:
         return policy(context, self.ports(context), self.actor, self.learned(context))
 
-    def train(self, context: Context, session: "Session") -> Learned:
+    def train(self, context: Context, session: Session) -> Learned:
         session.torch()
         from plantloop.control.sac.outcome import train
 

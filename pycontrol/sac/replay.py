@@ -26,7 +26,7 @@ class Replay:
     scaled = (value − `offset`) / `scale`, for the columns up to the cost.
     """
 
-    def __init__(self, keys: "SAC", capacity: int, width: int, actions: int) -> None:
+    def __init__(self, keys: SAC, capacity: int, width: int, actions: int) -> None:
         self._keys, self.width, self.actions, seeds = keys, width, actions, keys.seeds
         self.rows = np.zeros((seeds, capacity, width + actions + 3))
         self.table = np.zeros(self.rows.shape, np.float32)

@@ -44,7 +44,7 @@ class Training:
 
     def __init__(
         self,
-        keys: "SAC",
+        keys: SAC,
         scenario: Scenario,
         name: str,
         rng: np.random.Generator,

@@ -67,7 +67,7 @@ def _log() -> Callable[[str, float], None]:
     return show
 
 
-def _print_json(outcomes: "dict[str, Outcome]") -> None:
+def _print_json(outcomes: dict[str, Outcome]) -> None:
     import orjson
 
     figures = {name: dict(outcome.learned.figures) for name, outcome in outcomes.items()}
@@ -77,7 +77,7 @@ def _print_json(outcomes: "dict[str, Outcome]") -> None:
             say(note)
 
 
-def _summarise(name: str, outcome: "Outcome") -> None:
+def _summarise(name: str, outcome: Outcome) -> None:
     if outcome.seconds is None:
         print(f"{name} is up to date in {outcome.path.name}. To train it again, add --force.")
     else:

@@ -42,7 +42,7 @@ class Learned:
     details: Mapping[str, Any] = field(default_factory=dict)
     figures: Mapping[str, float | str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    charts: "Mapping[str, Figure]" = field(default_factory=dict)
+    charts: Mapping[str, Figure] = field(default_factory=dict)
 
     def save(self, path: Path, purpose: Record) -> None:
         for name, values in self.arrays.items():
@@ -52,7 +52,7 @@ class Learned:
         write_file(path, "weights", self.arrays, {"purpose": purpose, **header})
 
     @classmethod
-    def load(cls, path: Path) -> tuple["Learned", Record]:
+    def load(cls, path: Path) -> tuple[Learned, Record]:
         """Read a weight file. The second result says what it was trained for."""
         arrays, header = read_file(path, "weights")
         learned = cls(arrays, header["details"], header["figures"], tuple(header["notes"]))
@@ -75,7 +75,7 @@ class Trainable(Recipe):
         """Say what the weights are for; None if, with these keys, there is nothing to train."""
 
     @abstractmethod
-    def train(self, context: Context, session: "Session") -> Learned:
+    def train(self, context: Context, session: Session) -> Learned:
         """Train, with all randomness from `context.rng()` and long loops over `session.steps`."""
 
     def weights_path(self, context: Context) -> Path:

@@ -29,7 +29,7 @@ def curves(
     return figure(traces, 320, xaxis=axis(x), yaxis=axis(y, type="log" if log else "linear"))
 
 
-def write_report(path: Path, title: str, outcomes: Mapping[str, "Outcome"]) -> None:
+def write_report(path: Path, title: str, outcomes: Mapping[str, Outcome]) -> None:
     from plantloop.results.report.page import write_page
 
     write_page(path, "training.html.jinja", f"Training of {title}", outcomes=outcomes)

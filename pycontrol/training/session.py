@@ -42,7 +42,7 @@ class Session:
         self._loops: dict[str, tuple[int, dict[str, Any], Arrays]] = {}
         self._threads: int | None = None
 
-    def __enter__(self) -> "Session":
+    def __enter__(self) -> Session:
         return self
 
     def __exit__(self, *_: object) -> None:

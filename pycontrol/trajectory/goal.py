@@ -86,7 +86,7 @@ class Task:
     row [low, high] for each.
     """
 
-    plant: "Dynamics"
+    plant: Dynamics
     start: float
     actuated: tuple[str, ...]
     names: tuple[str, ...]
@@ -103,7 +103,7 @@ class Task:
         return len(self.plant.x0) + len(self.actuated)
 
 
-def task_for(goal: Goal, plant: "Dynamics", free: Sequence[str], start: float = 0.0) -> Task:
+def task_for(goal: Goal, plant: Dynamics, free: Sequence[str], start: float = 0.0) -> Task:
     """Check a goal against a plant. `free` are the inputs to choose if the goal names none."""
     if plant.level == "black box":
         raise InputError(f"The states of {plant.name} cannot be reached: {plant.limit}.")

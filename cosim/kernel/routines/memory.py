@@ -1,7 +1,7 @@
 """Reading memory and calling C functions by address, from Numba."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -12,17 +12,18 @@ from numba.extending import intrinsic as _intrinsic
 from plantloop.kernel.layout import FMI_FAILED, FMI_WARNING, FUNCTION, NOT_FINITE, OK
 
 Record = Any
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _WORD = ir.IntType(64)
 OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a helper of the routines."""
-    return cast(_Function, numba.njit(**OPTIONS)(function))
+    return cast(Function, numba.njit(**OPTIONS)(function))
 
 
-def routine(function: _Function, signature: str = "int32(int64, int64)") -> _Function:
+def routine[Function: Callable[..., Any]](
+    function: Function, signature: str = "int32(int64, int64)"
+) -> Function:
     """Mark a function `status = f(frame, record)` that programs can call."""
     vars(function)["signature"] = signature
     return function

@@ -56,7 +56,7 @@ class Meter:
             self._block.append(block[-1:])
         self._block.append(rows[:, self._index])
 
-    def fork(self) -> "Meter":
+    def fork(self) -> Meter:
         """Return a meter that goes on from here on its own."""
         twin = copy.copy(self)
         twin._block = self._block.fork()
