@@ -26,13 +26,15 @@ class _DiscardedError(Exception):
 def check_destination(path: Path) -> None:
     """Refuse a path at which no file can be written, before any work is spent on it."""
     try:
-        if path.is_dir():
-            raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
-        if path.exists() and not os.access(path, os.W_OK):
-            raise InputError(f"Cannot write {path}: the file is read-only.")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # unlike exists(), it tells of a name that is too long
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"Cannot write {path}: the file is read-only.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you can write to.")
 

@@ -102,7 +102,7 @@ class Evaluator:
             return stored[0]
         try:
             return self._compute(
-                node, list(map(self._result, node.children, stored, strict=True)), scope
+                node, list(map(self._result, node.children, stored, strict=False)), scope
             )
         except Unsupported as error:
             if error.where:
