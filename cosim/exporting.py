@@ -23,7 +23,7 @@ def export(
 ) -> list[str]:
     """Write `component` to a `.fmu`, or the whole scenario to a `.ssp`. Return notes on it.
 
-    A `.fmu` has binaries for this machine and for `platforms`, such as `["x86_64-windows"]`; by
+    Each FMU has binaries for this machine and for `platforms`, such as `["x86_64-windows"]`; by
     default, for Linux, Windows and macOS.
     """
     scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
@@ -32,7 +32,7 @@ def export(
     if path.suffix.lower() == ".ssp" and component is None:
         from plantloop.ssp import write_ssp
 
-        return write_ssp(scenario, path)
+        return write_ssp(scenario, path, platforms=platforms, progress=progress)
     if path.suffix.lower() != ".fmu":
         raise InputError(f"Cannot write {path}: a component goes to a .fmu, a system to a .ssp.")
     from plantloop.blocks.export import export_block

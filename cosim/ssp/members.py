@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from plantloop.fmu.description import InterfaceName, Variable
 from plantloop.fmu.modelica import build
+from plantloop.master.collector import Progress
 from plantloop.model import Model, open_model
 from plantloop.signals import Kind, Signal
 from plantloop.ssp.annotations import COMPONENT_KEYS, scenario_names
@@ -34,7 +35,12 @@ class Member:
 
 
 def exported_member(
-    node: Node, name: str, system: System, scratch: Path, platforms: Sequence[str]
+    node: Node,
+    name: str,
+    system: System,
+    scratch: Path,
+    platforms: Sequence[str] | None,
+    progress: Progress | None,
 ) -> Member:
     """Export a block or a table as an FMU called `name`, into `scratch`."""
     keys: dict[str, Any] = {"name": node.name}
@@ -51,7 +57,9 @@ def exported_member(
     inputs, outputs = _typed_ports(node, system)
     traced = replace(traced, inputs=inputs, outputs=outputs)
     path = scratch / f"{name}.fmu"
-    export_block(traced, path, name=name, period=period, fmi=FMI, platforms=platforms)
+    export_block(
+        traced, path, name=name, period=period, fmi=FMI, platforms=platforms, progress=progress
+    )
     model = open_model(path)
     ports = [*node.input_ports.values(), *node.output_ports.values()]
     variables = [*model.description.inputs, *model.description.outputs]

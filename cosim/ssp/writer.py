@@ -9,10 +9,10 @@ from pathlib import Path
 
 from plantloop.faults import Faults, blaming
 from plantloop.fmu.errors import InputError, listing
-from plantloop.fmu.export.writer import PLATFORMS
 from plantloop.fmu.packaging import pack
 from plantloop.fmu.storage import atomic
 from plantloop.fmu.units import conversion
+from plantloop.master.collector import Progress
 from plantloop.plan.methods import choose_methods
 from plantloop.scenario import Scenario
 from plantloop.ssp.annotations import SCENARIO_KEYS
@@ -27,7 +27,11 @@ _Members = dict[Node, Member]
 
 
 def write_ssp(
-    scenario: Scenario, path: str | Path, *, platforms: Sequence[str] = PLATFORMS
+    scenario: Scenario,
+    path: str | Path,
+    *,
+    platforms: Sequence[str] | None = None,
+    progress: Progress | None = None,
 ) -> list[str]:
     """Write a scenario as an SSP package of FMUs, and return what its user should know.
 
@@ -48,7 +52,9 @@ def write_ssp(
                     members[node] = (
                         model_member(node, name, interfaces[node])
                         if isinstance(node, ModelNode)
-                        else exported_member(node, name, system, folder / "resources", platforms)
+                        else exported_member(
+                            node, name, system, folder / "resources", platforms, progress
+                        )
                     )
         joints = list(_joints(system, members))
         lost = {"record", "metrics"} if _renames_columns(system, members) else set()
