@@ -33,8 +33,10 @@ def lone_scenario(
     end = description.experiment.stop
     if inputs is not None:
         # The input files that come with FMUs end at their last change, not at the stop time.
-        after_end = "hold" if end and stop is None else "refuse"
-        components[INPUT_TABLE] = TableComponent(table=inputs, after_end=after_end)
+        holds = end and stop is None
+        components[INPUT_TABLE] = TableComponent(
+            table=inputs, after_end="hold" if holds else "refuse"
+        )
         end = end or float(components[INPUT_TABLE].read(Path()).time[-1])
     start = description.experiment.start or 0.0
     step, stop = _grid(description, start, end or start + 1.0, step, stop)

@@ -88,7 +88,7 @@ class BlockCall:
             scratch=memory.scratch(1 + 2 * traced.state.size),
             repeats=traced.most_repeats,
             commit=commit,
-            clock=ctypes.cast(_CLOCK, ctypes.c_void_p).value if timed else 0,
+            clock=(ctypes.cast(_CLOCK, ctypes.c_void_p).value or 0) if timed else 0,
             seconds=memory.slot(timed) if timed else 0,
         )
 

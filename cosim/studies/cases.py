@@ -66,7 +66,7 @@ def as_text(value: Any) -> str:
         return value
     if isinstance(value, bool | int | float | list | tuple | dict):
         return json.dumps(value, ensure_ascii=False, default=plain_or_name)
-    return plain_or_name(value)
+    return str(plain_or_name(value))
 
 
 def plain_or_name(value: Any) -> Any:

@@ -184,7 +184,7 @@ class _Parcel(distributed.WorkerPlugin):
                 draft.write_bytes(content)
         for name, content in self._built.items():
             cached("modelica", name, lambda path, content=content: path.write_bytes(content))  # type: ignore[misc]
-        self._files = self._built = {}
+        self._files, self._built = {}, {}
 
     def teardown(self, worker: distributed.Worker) -> None:
         for each in list(self._workers.values()):

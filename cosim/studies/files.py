@@ -152,7 +152,7 @@ class Needs:
             if file := getattr(module, "__file__", None):
                 self._add(Path(file))
         # The finder does not know packages that have no __init__.py.
-        for name in finder.badmodules:  # type: ignore[attr-defined]
+        for name in finder.badmodules:
             if (file := root / f"{name.replace('.', '/')}.py").is_file():
                 self._add_imports(file, root)
 

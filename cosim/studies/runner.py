@@ -244,8 +244,8 @@ def _same(one: Any, other: Any) -> bool:
     if isinstance(one, list | tuple):
         return len(one) == len(other) and all(map(_same, one, other, strict=True))
     if isinstance(one, float):
-        return one.hex() == other.hex()
-    return isinstance(one, str | int | Path) and one == other
+        return one.hex() == float.hex(other)
+    return isinstance(one, str | int | Path) and bool(one == other)
 
 
 def _arrays(result: Result) -> dict[str, NDArray[Any]]:

@@ -306,14 +306,15 @@ class _Search:
             return self._scores(shares)
 
         limits = optimize.NonlinearConstraint(lambda x: scores(x)[1:], -np.inf, -_MARGIN)
+        options: Any = {"initial_tr_radius": 0.05, "final_tr_radius": 1e-6}
         with self._optimising():
             optimize.minimize(
                 lambda x: scores(x)[0] / (abs(first[0]) or 1.0),
                 best.shares[free],
-                method="cobyqa",
+                method="COBYQA",
                 bounds=[(0, 1)] * int(free.sum()),
                 constraints=[limits] if self._goal.limits else (),
-                options={"initial_tr_radius": 0.05, "final_tr_radius": 1e-6},
+                options=options,
             )
 
     @staticmethod

@@ -53,7 +53,7 @@ def record_times(
             f"{grid.label} does not state its step, and has no column of times that rise. "
             "Give the step in seconds, as in dt = 0.02."
         )
-    return grid, clock, np.arange(rows) * (grid.dt or dt or 0.0)
+    return grid, clock, np.arange(rows, dtype=np.float64) * (grid.dt or dt or 0.0)
 
 
 def accelerations(grid: Grid, channels: list[Column], unit: str | None, one: bool) -> list[Column]:

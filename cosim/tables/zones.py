@@ -61,7 +61,7 @@ def _universal(grid: Grid, column: Column, zone: str) -> Column:
     early, late = np.minimum(early, late), np.maximum(early, late)
     twice = np.flatnonzero(early != late)
     for hour in np.split(twice, np.flatnonzero(np.diff(early[twice]) > np.timedelta64(1, "D")) + 1):
-        back = np.flatnonzero(np.diff(early[hour]) <= np.timedelta64(0))
+        back = np.flatnonzero(np.diff(early[hour]) <= np.timedelta64(0, "s"))
         if len(back):
             early[hour[back[0] + 1 :]] = late[hour[back[0] + 1 :]]
     values = column.values.copy()

@@ -14,7 +14,7 @@ AHU = {"ahu.k_duct": 700, "ahu.least_outdoor": 0.3, "ahu.water_flow": 1.6, "ahu.
 ZONE = {"zone.C": 2e7, "zone.H_out": 300, "zone.H_building": 900, "zone.H_air": 1100}
 ZONE |= {"zone.A_sun": 3, "zone.T_building": 22.5}
 # For each fault: its first day, the day of its repair, and what it changes.
-FAULTS = {
+FAULTS: dict[str, tuple[int, int, dict[str, float]]] = {
     "filter": (7, 11, {"ahu.clogging": 1.3}),
     "coil": (16, 20, {"ahu.UA_air": 2100, "ahu.UA_water": 4900}),
 }
@@ -31,7 +31,9 @@ def wander(random: np.random.Generator, time: np.ndarray, hours: float) -> np.nd
     return np.tanh(lfilter([np.sqrt(1 - keep**2)], [1, -keep], random.normal(size=len(time))))
 
 
-def simulated(scenario: str, inputs: pandas.DataFrame, values: dict) -> pandas.DataFrame:
+def simulated(
+    scenario: str, inputs: pandas.DataFrame, values: dict[str, float]
+) -> pandas.DataFrame:
     changed = plantloop.load(HERE / scenario).override({"log.table": inputs, **values})
     return plantloop.run(changed).frame.reset_index()
 
@@ -54,7 +56,7 @@ def ahu_log(days: int, seed: int, faulty: bool = False) -> pandas.DataFrame:
     run = simulated("ahu.toml", log, AHU)
     for first, last, changes in FAULTS.values() if faulty else ():
         during = (first * DAY <= time) & (time < last * DAY)
-        run[during] = simulated("ahu.toml", log, AHU | changes)[during]
+        run.loc[during] = simulated("ahu.toml", log, AHU | changes)[during]
     for name, noise in NOISE.items():
         log[name] = run[f"ahu.{name}"] + random.normal(0, noise, len(log))
     return dated(log, "2024-08-01" if faulty else "2024-07-01")

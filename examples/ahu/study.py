@@ -2,22 +2,24 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-import logs
+import logs  # type: ignore[import-not-found]  # it lies beside this script
 import pandas
 
 import plantloop
 from plantloop.control.calibration import calibrate_model, calibrate_table, fit_surrogate, score
+from plantloop.control.calibration.model import ModelCalibration
 
 HERE = Path(__file__).parent
 
 
-def show(title: str, rows: dict) -> None:
+def show(title: str, rows: dict[str, Any]) -> None:
     table = pandas.DataFrame(rows).T.to_string(float_format="{:.4g}".format, na_rep="")
     print(f"\n{title}\n\n{table}", flush=True)
 
 
-def calibrated(name: str, log: Path, truth: dict):
+def calibrated(name: str, log: Path, truth: dict[str, float]) -> ModelCalibration:
     print(f"\nCalibrating {name}.toml on {log.name} …", flush=True)
     result = calibrate_model(HERE / f"{name}.toml", log)
     result.report(HERE / f"{name}.html")
@@ -35,7 +37,7 @@ def calibrated(name: str, log: Path, truth: dict):
     return result
 
 
-def compare(log: Path, truth: dict) -> None:
+def compare(log: Path, truth: dict[str, float]) -> None:
     """Both learn from the same first rows, and predict the same last ones."""
     result = calibrated("ahu", log, truth)
     physical = result.predictions[0]
@@ -45,11 +47,11 @@ def compare(log: Path, truth: dict) -> None:
     rows = rows.dropna(subset=inputs)
     first, last = rows[~rows.later], rows[rows.later]
     surrogate = fit_surrogate(first[inputs], first.cooling, time=first.index).surrogate
-    found = {"physical model": last.physical, "surrogate": surrogate(last)}
+    found = {"physical model": last.physical.to_numpy(), "surrogate": surrogate(last)}
     show("Cooling in W, held out", {n: vars(score(last.cooling, p)) for n, p in found.items()})
 
 
-def find_faults(healthy_logs: int = 5) -> dict:
+def find_faults(healthy_logs: int = 5) -> dict[str, dict[str, float]]:
     for name, (target, inputs) in logs.SENSORS.items():
         result = calibrate_table(HERE / "healthy.csv", target, inputs=inputs)
         result.save(HERE / f"{name}.safetensors")

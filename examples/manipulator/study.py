@@ -71,7 +71,7 @@ def main() -> None:
     network = Surrogate.load(options.weights)
     loops = pandas.DataFrame({"exact": closed_loop(exact), "PINN": closed_loop(pinn)}).T
     with Dynamics.load("Manipulator") as arm:
-        tables = {
+        tables: dict[str, pandas.DataFrame | pandas.Series[float]] = {
             "Self-loop error over 4 s, in rad and rad/s": self_loop(network, arm),
             "Closed loop, with errors in rad": loops,
             "Milliseconds to predict one period": step_times(network, arm),

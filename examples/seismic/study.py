@@ -98,7 +98,7 @@ def six_storeys(records: dict[str, Keys], out: Path) -> tuple[pandas.DataFrame, 
     shared: Keys = {"design_on": "plant", "bounds": {"u": [-23.8, 23.8]}}
     small: Keys = {**shared, "R": 0.005, "window": 8, "judge": ["x", "drift", "a"]}
     whole: Keys = {"method": "whole-run", "R": 0.2}
-    sensors = [[f"{signal}[{floor}]" for signal in "xv" for floor in pair] for pair in PAIRS]
+    sensors = tuple(tuple(f"{s}[{floor}]" for s in "xv" for floor in pair) for pair in PAIRS)
     networks = {
         "modal": modal,
         "two modes": changed(modal, control=Neuro(**small, modes=2)),
@@ -108,7 +108,7 @@ def six_storeys(records: dict[str, Keys], out: Path) -> tuple[pandas.DataFrame, 
     loops = {}
     for name, scenario in networks.items():
         loops[name], details = trained(scenario, first, out / f"{name}.safetensors")
-    energy = {"drift": 29700, "v": 22.7}
+    energy: Keys = {"drift": 29700, "v": 22.7}
     loops["saturated LQR"] = changed(modal, control=LQR(**shared, Q=energy, R=1e-5))
     cases = {(r, name): shaken(loop, records[r]) for r in records for name, loop in loops.items()}
 
@@ -130,8 +130,8 @@ def three_storeys(records: dict[str, Keys], strengths: list[float], out: Path) -
     neuro, optimal = neuro.replace(metrics=PEAKS), optimal.replace(metrics=PEAKS)
     passive = changed(neuro, control=None, clip=None)
     bare = changed(passive, damper=None)
-    energy = {"drift": [5.16e5, 6.84e5, 6.84e5], "v": 98.3}
-    lqr = LQR(design_on="plant", Q=energy, R=1e-5, bounds={"u": [-1000, 1000]}, period=1e-3)
+    energy: Keys = {"drift": [5.16e5, 6.84e5, 6.84e5], "v": 98.3}
+    lqr = LQR(design_on="plant", Q=energy, R=1e-5, bounds={"u": (-1000, 1000)}, period=1e-3)
     neuro, _ = trained(neuro, next(iter(records.values())), out / "damper.safetensors")
     loops = {
         "uncontrolled": bare,

@@ -64,7 +64,7 @@ def best_gain(seeds: list[int]) -> tuple[float, float]:
     """The best u = −gain × sensor and its score, searched on the very episodes that score it."""
     found = {}
     for gain in np.arange(1, 11) / 10:
-        law = PID(measure="sensor.output", kp=gain, bounds=[-0.25, 0.25], actuate="plant.u")
+        law = PID(measure="sensor.output", kp=gain, bounds=(-0.25, 0.25), actuate=("plant.u",))
         frames = (run.frame[1:] for run in runs(with_control("memory", law), seeds))
         found[gain] = np.mean([frame.filter(like="plant.omega").abs() for frame in frames])
     return min(found.items(), key=lambda pair: pair[1])

@@ -1,13 +1,11 @@
 """Screening inputs by their variance inflation factors."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from plantloop.control.calibration.matrix import Array, matrix_of
+from plantloop.control.calibration.matrix import Array, Inputs, matrix_of
 
 _EXACT = 1e10  # beyond it, a factor is rounding error
 
@@ -20,7 +18,7 @@ class Screening:
     dropped: dict[str, float]
 
 
-def screen(inputs: Mapping[str, ArrayLike], limit: float = 10.0) -> Screening:
+def screen(inputs: Inputs, limit: float = 10.0) -> Screening:
     """Drop the input with the worst factor, and repeat until none is above `limit`.
 
     VIFⱼ = 1/(1 − Rⱼ²), where input j is regressed on the others and an intercept. An input that
@@ -28,7 +26,7 @@ def screen(inputs: Mapping[str, ArrayLike], limit: float = 10.0) -> Screening:
     """
     names, x = matrix_of(inputs)
     correlation = np.atleast_2d(np.corrcoef(x, rowvar=False))
-    dropped = {}
+    dropped: dict[str, float] = {}
     while True:
         factors = _factors(correlation)
         worst = int(np.flatnonzero(factors >= factors.max() * (1 - 1e-9))[-1])

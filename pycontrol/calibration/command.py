@@ -92,7 +92,7 @@ def calibrate(
     written = [path for path, _ in outputs if path]
     protect([file, data, weather], *written)
     given = {"zone": zone, "resample": resample, "weather": weather and weather.resolve()}
-    keys = {name: value for name, value in given.items() if value}
+    keys: dict[str, Any] = {name: value for name, value in given.items() if value}
 
     result: ModelCalibration | TableCalibration
     if is_model:

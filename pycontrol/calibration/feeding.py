@@ -90,7 +90,8 @@ def _time_zero(log: Log, given: TableComponent, file: Path) -> np.datetime64 | N
         from plantloop.tables.weather import read_weather
 
         offset = np.timedelta64(round(read_weather(file).offset) * log.zoned, "s")
-        return (log.origin + offset).astype("datetime64[Y]").astype("datetime64[us]") - offset
+        year: np.datetime64 = np.datetime64(np.datetime64(log.origin + offset, "Y"), "us") - offset
+        return year
     other = read_log(file, **{key: getattr(given, key) for key in _CLOCK_KEYS})
     if other.origin is not None and other.zoned != log.zoned:
         raise InputError(

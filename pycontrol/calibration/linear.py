@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from plantloop.control.calibration.density import density_of, first_scaling
 from plantloop.control.calibration.errors import Errors, quadratic_forms
-from plantloop.control.calibration.matrix import Array, matrix_of, vector_of
+from plantloop.control.calibration.matrix import Array, Inputs, matrix_of, vector_of
 from plantloop.control.calibration.posterior import Posterior
 from plantloop.control.calibration.priors import Prior, Priors
 from plantloop.control.calibration.sampling import Sampling, sample
@@ -22,7 +22,7 @@ _FINEST_NOISE = 1e-6  # of the target's SD: an exact relation would drive σ to 
 
 
 def calibrate_linear(
-    inputs: Mapping[str, ArrayLike],
+    inputs: Inputs,
     target: ArrayLike,
     *,
     priors: NormalPriors | None = None,
@@ -65,7 +65,7 @@ def calibrate_linear(
 
 
 def calibrate_averages(
-    inputs: Mapping[str, ArrayLike],
+    inputs: Inputs,
     *,
     priors: NormalPriors | None = None,
     noise_scale: float | None = None,

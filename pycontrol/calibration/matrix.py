@@ -1,13 +1,18 @@
 """Checked arrays from the named columns that each stage takes."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plantloop.fmu.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas
+
 Array = NDArray[np.float64]
+type Inputs = Mapping[str, ArrayLike] | pandas.DataFrame
 
 
 def vector_of(name: str, values: ArrayLike, rows: int | None = None) -> Array:
@@ -25,7 +30,7 @@ def vector_of(name: str, values: ArrayLike, rows: int | None = None) -> Array:
     return vector
 
 
-def matrix_of(inputs: Mapping[str, ArrayLike]) -> tuple[list[str], Array]:
+def matrix_of(inputs: Inputs) -> tuple[list[str], Array]:
     """Return the names and the matrix [rows, inputs] of a mapping or a data frame."""
     columns: dict[str, Array] = {}
     for name, values in inputs.items():

@@ -65,10 +65,11 @@ class Posterior:
             name: Estimate(
                 float(draws.mean()),
                 float(draws.std(ddof=1)),
-                *(float(end) for end in np.quantile(draws, (0.05, 0.95))),
+                float(np.quantile(draws, 0.05)),
+                float(np.quantile(draws, 0.95)),
                 *_diagnose(draws),
                 identified=bool(identified),
-            )  # type: ignore[misc]
+            )
             for (name, draws), identified in zip(self.draws.items(), self._identified, strict=True)
         }
 

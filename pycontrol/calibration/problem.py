@@ -219,4 +219,4 @@ def _series(system: System, log: Log, name: str, column: str, end: float, needed
         )
     if is_constant(values[:fitted]):
         raise InputError(f"{log.label}: {column!r} is constant, so nothing can be learnt from it.")
-    return Series(signal.name, signal.unit and signal.unit.name, time, values, fitted)
+    return Series(signal.name, signal.unit.name if signal.unit else None, time, values, fitted)

@@ -166,7 +166,7 @@ def _densities(prior: Prior, draws: Array) -> Figure:
     if high > low:  # a chain may never have moved
         curves["posterior"] = gaussian_kde(draws[:: len(draws) // _MOST_DRAWS + 1])(z) / stretch
     view = np.interp(near[[0, -1]], z, x).tolist()
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         "prior": {"line": {"color": _GREY, "dash": "dash", "width": 1.5}},
         "posterior": {"line": {"color": COLOURS[0]}, "fill": "tozeroy", "fillcolor": _BAND},
     }

@@ -76,7 +76,7 @@ def sample(density: Density, settings: Sampling) -> Posterior:
         progress_bar=False,
         blocking=False,
         # Between walls there may be no slope, from which it would guess an endless width.
-        use_grad_based_mass_matrix=not walled,
+        adaptation="draw_diag" if walled else "diag",
         store_divergences=walled,
     )
     try:

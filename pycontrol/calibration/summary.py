@@ -39,7 +39,7 @@ def _rounded(value: float, sd: float) -> str:
 
 
 def posterior_table(result: Calibration) -> Table:
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             name + " (not identified)" * (not each.identified),
             str(result.posterior.priors.by_name[name]),

@@ -13,7 +13,7 @@ from plantloop.control.calibration import folds, ridge
 from plantloop.control.calibration.ensemble import Ensemble
 from plantloop.control.calibration.learning import Network, learn
 from plantloop.control.calibration.log import Span, usual_step
-from plantloop.control.calibration.matrix import Array, matrix_of, vector_of
+from plantloop.control.calibration.matrix import Array, Inputs, matrix_of, vector_of
 from plantloop.control.calibration.monitor import learn_monitor, scale_at
 from plantloop.control.calibration.scores import Scores, score
 from plantloop.control.training.files import read_file, write_file
@@ -51,7 +51,7 @@ class Surrogate:
     step: float | None  # between the rows of its log, in seconds
     units: Mapping[str, str] = field(default_factory=dict)
 
-    def __call__(self, columns: Mapping[str, ArrayLike]) -> Array:
+    def __call__(self, columns: Inputs) -> Array:
         if missing := [name for name in self.inputs if name not in columns]:
             raise InputError(f"The surrogate of {self.target} also needs {listing(missing)}.")
         return self.ensemble(np.column_stack([np.asarray(columns[n], float) for n in self.inputs]))
@@ -98,7 +98,7 @@ class SurrogateFit:
 
 
 def fit_surrogate(
-    inputs: Mapping[str, ArrayLike],
+    inputs: Inputs,
     target: ArrayLike,
     *,
     time: ArrayLike | None = None,

@@ -57,7 +57,7 @@ def survey(runs: Runs) -> Survey:
     return found
 
 
-def _where(problem: Problem, points: Array, failed: Array) -> str:
+def _where(problem: Problem, points: Array, failed: np.typing.NDArray[np.bool_]) -> str:
     """Name the limit on one parameter that best tells the failed runs from the others."""
     guesses = [
         (np.mean((sign * values >= sign * limit) == failed), f"{name} is {limit:.3g} or {word}")

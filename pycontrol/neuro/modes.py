@@ -65,6 +65,6 @@ def slowest_modes(A: Array, B: Array, period: float, count: int) -> Modes:
     return Modes(rows, owners, chosen)
 
 
-def _kept(poles: np.typing.NDArray[np.complex128]) -> list[int]:
+def _kept(poles: np.typing.NDArray[np.complex128 | np.float64]) -> list[int]:
     found = np.flatnonzero((poles.imag >= 0) & (np.abs(poles) > _VANISHING))
     return sorted(found.tolist(), key=lambda at: abs(np.log(complex(poles[at]))))

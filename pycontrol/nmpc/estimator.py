@@ -32,7 +32,7 @@ class Estimator:
 
     @property
     def size(self) -> int:
-        return self.model.n + self.effects.shape[1]
+        return self.model.n + int(self.effects.shape[1])
 
     def first(self) -> Array:
         """Return the first estimate beside its covariance."""

@@ -62,16 +62,20 @@ class Model:
         The usual size is the nominal value, unless that hardly moves the plant, as a watt a house.
         """
         half = np.diff(self.objective.input_bounds).ravel() / 2
-        usual, predictor = self.nominal(self.objective.actuated), self.predictor
+        usual = self.nominal(self.objective.actuated)
         if not (half < _VAST * usual).all():
-            start = self.objective.plant.start()
-            u = [start[name] for name in predictor.inputs]
-            B = self._linearised(0, predictor.x0, u, predictor.weights)[2].full()
-            columns = [predictor.inputs.index(name) for name in self.objective.actuated]
-            effect = usual * np.abs(B[:, columns] / predictor.scales[:, None]).max(axis=0)
-            faint = (effect > 0) & (effect < _FAINT)
-            usual = usual * _FAINT / np.where(faint, effect, _FAINT)
+            usual = np.maximum(usual, _FAINT * self.strides)
         return np.where((half > 0) & (half < _VAST * usual), half, usual)
+
+    @cached_property
+    def strides(self) -> Array:
+        """How much of each input moves a state by its scale in one period; 0 if none does."""
+        predictor, start = self.predictor, self.objective.plant.start()
+        u = [start[name] for name in predictor.inputs]
+        B = self._linearised(0, predictor.x0, u, predictor.weights)[2].full()
+        columns = [predictor.inputs.index(name) for name in self.objective.actuated]
+        effect = np.abs(B[:, columns] / predictor.scales[:, None]).max(axis=0)
+        return 1 / np.where(effect > 0, effect, np.inf)
 
     @cached_property
     def actuation(self) -> casadi.DM:

@@ -185,7 +185,11 @@ class NMPC(Regulator, Trainable):
             raise InputError("'Q': nothing has a weight, so there is nothing to control.")
         bounded, size = objective.variable_bounds, model.n + model.m
         errors = np.maximum(Q, end if not Q.any() else 0).diagonal() * model.nominal(weighted) ** 2
-        scale = float(max(*errors, *objective.R.diagonal() * model.input_scales**2))
+        efforts = model.input_scales
+        if not errors.any():  # then a bound must outweigh whatever effort it takes to keep it
+            span = np.diff(objective.input_bounds).ravel()
+            efforts = np.maximum(efforts, np.minimum(model.strides, span))
+        scale = float(max([*errors, *objective.R.diagonal() * efforts**2]))
         parts.weights.update(Q=Q, R=objective.R, rate=_spread(rate, actuated), terminal=end)
         parts.weights.update(P=np.zeros((size, size)), bounds=objective.input_bounds)
         parts.weights["penalty"] = self.penalty * scale

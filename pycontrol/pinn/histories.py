@@ -42,7 +42,8 @@ def learn(task: Task, session: Session) -> Learned:
     v, y = windows(runs, "The plant fails or leaves the 'box' so soon that the runs are")
     sets = [(1.0, tensor(v), tensor(y))]
     if log:
-        sets.append((settings.data_weight, *map(tensor, windows([log], "The 'data' are"))))
+        given, following = windows([log], "The 'data' are")
+        sets.append((settings.data_weight, tensor(given), tensor(following)))
     step = Map("step", len(settings.layers))
     linear = step.linear_part(v[0], y[0])
     fixed = {name: tensor(values) for name, values in linear.items()}

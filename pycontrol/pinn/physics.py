@@ -66,8 +66,8 @@ def _state_box(task: Task, rng: np.random.Generator) -> Box:
     if known.all():
         return given
     targets = task.objective.constant_targets
-    rows = [plant.x0, [targets.get(name, x) for name, x in zip(names, plant.x0, strict=True)]]
-    found = Box.around(np.vstack([*rows, *(simulated(task, rng).y for _ in range(_RUNS))]))
+    aim = np.array([targets.get(name, x) for name, x in zip(names, plant.x0, strict=True)])
+    found = Box.around(np.vstack([plant.x0, aim, *(simulated(task, rng).y for _ in range(_RUNS))]))
     box = Box(
         np.where(known, given.low, np.maximum(given.low, found.low)),
         np.where(known, given.high, np.minimum(given.high, found.high)),

@@ -28,7 +28,7 @@ class _Copies:
 
     def _open(
         self, given: Scenario | str | Path, component: str | None, count: int, keys: Info
-    ) -> tuple[Box, Box]:
+    ) -> tuple[Box[Any], Box[Any]]:
         self.scenario = given if isinstance(given, Scenario) else load(given)
         tasks = {n: c for n, c in self.scenario.components.items() if isinstance(c, Task)}
         if component is None and len(tasks) > 1:
@@ -194,7 +194,7 @@ class VectorEnv(_Copies, gymnasium.vector.VectorEnv[Array, ArrayLike, Any]):
         return self._episodes.observations.copy(), infos
 
     def step(self, actions: ArrayLike) -> tuple[Array, Array, Any, Any, Info]:
-        episodes, infos = self._episodes, {}
+        episodes, infos = self._episodes, dict[str, Any]()
         states = episodes.states
         if np.count_nonzero(states) != len(self._ended):
             raise gymnasium.error.ResetNeeded("No episode is running. Call reset() first.")

@@ -195,7 +195,7 @@ class Episodes:
         with blaming("'vary'"):
             node, rest = self._system.owner(name)
             if isinstance(node, BlockNode) and rest not in node.names:
-                return np.shape(self.machines[0].changes.read(name))
+                return tuple(np.shape(self.machines[0].changes.read(name)))
             return () if isinstance(node, PythonNode) else node.names.shape(rest)
 
     def _draw(self, seed: int) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def formulas(task: Task) -> dict[str, Expression]:
     """Return the blocks that judge a period, by their keys."""
     texts = {key: getattr(task, key) for key in ("cost", "terminate", "fail")}
     return {
-        key: Expression(expression=text, period=task.period)
+        key: Expression(expression=(text,), period=task.period)
         for key, text in texts.items()
         if isinstance(text, str) and not _names_function(text)
     }

@@ -103,7 +103,7 @@ class Task(Recipe):
             if signal.kind != "real":
                 raise InputError(f"'actuate': {name} is {signal.kind}, and actions are real.")
         with blaming("'bounds'"):
-            actions, given = Names(outputs, "in 'actuate'"), {}
+            actions, given = Names(outputs, "in 'actuate'"), dict[str, tuple[float, float]]()
             for name in sorted(self.bounds, key=lambda n: -len(actions.positions(in_full(n)))):
                 given |= dict.fromkeys(actions.expand([in_full(name)]), self.bounds[name])
         low, high = np.array([_bounds(context, name, given.get(name)) for name in outputs]).T

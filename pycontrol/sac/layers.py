@@ -41,7 +41,7 @@ class Stack:
 
     @staticmethod
     def shapes(seeds: int, sizes: Sequence[int], heads: int) -> Shapes:
-        shapes = {}
+        shapes: Shapes = {}
         for number, (columns, rows) in enumerate(itertools.pairwise(sizes), 1):
             leading = (seeds, heads * rows) if number == 1 else (seeds * heads, rows)
             shapes |= {f"W{number}": (*leading, columns), f"b{number}": (*leading, 1)}

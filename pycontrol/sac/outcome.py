@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,10 +32,12 @@ def train(keys: SAC, context: Context, session: Session) -> Learned:
         # First, so that a fault in it costs no training.
         baseline = training.baseline(rival)
         total = training.episodes
+
+        def show(number: int, part: float) -> None:
+            session.show(_DOING, (number + part) / total)
+
         for number in session.steps(_DOING, total, training.kept()):
-            training.episode(
-                number, lambda part, n=number: session.show(_DOING, (n + part) / total)
-            )
+            training.episode(number, partial(show, number))
             session.status = f"episode {number + 1} of {total}"
             if training.history:
                 median, rival_score = np.median(training.history[-1][1]), baseline[0].cost[0]

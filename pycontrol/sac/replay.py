@@ -82,7 +82,7 @@ class Replay:
         rows = self.table.reshape(-1, columns).take(places, 0)
         if self._keys.symmetric:
             rows[:, :, ::2, :-3] *= -1
-        return rows.reshape(seeds, -1, columns)
+        return np.reshape(rows, (seeds, -1, columns))
 
     def _scaled(self, rows: Array, seeds: int | slice) -> Array:
         offset, scale = self.offset[seeds], self.scale[seeds]

@@ -35,7 +35,8 @@ class Motion:
         return np.column_stack([np.interp(shares, self.shares, column) for column in self.x.T])
 
     def inputs(self, intervals: int) -> Array:
-        return self.u[((np.arange(intervals) + 0.5) * len(self.u) / intervals).astype(int)]
+        middles = (np.arange(intervals) + 0.5) * len(self.u) / intervals
+        return np.asarray(self.u[middles.astype(int)])
 
     def table(self, task: Task) -> tuple[Array, Array]:
         """Return the times at which the intervals meet, and a row of z for each."""
@@ -107,8 +108,11 @@ class _Program:
         interval = scalar("interval", self._interval, 1, n, len(rows)).map(intervals)
         defects, outputs, *costs = interval(casadi.DM(range(intervals)).T, before, columns)
         last = columns[:, -1]
-        at_end = (task.start + self._longest * last[0], last[-n:] * task.scales[:n])
-        at_end += (last[1 : 1 + m] * task.scales[-m:],)
+        at_end = (
+            task.start + self._longest * last[0],
+            last[-n:] * task.scales[:n],
+            last[1 : 1 + m] * task.scales[-m:],
+        )
         ties = casadi.diff(columns[0, :]) if lengths[0] < 1 and intervals > 1 else casadi.MX(0, 1)
         zero, end = casadi.veccat(defects, ties), task.variables(*at_end) / task.scales
         g = casadi.densify(casadi.veccat(zero, outputs, end[ending, 0]))

@@ -38,9 +38,14 @@ def _positive(span: tuple[float, float]) -> tuple[float, float]:
     return span
 
 
-_Range = Annotated[
-    Number | Bounds, expecting("a number, or [low, high] in that order"), AfterValidator(_as_range)
-]
+if TYPE_CHECKING:  # what it has become, once it is checked
+    type _Range = tuple[float, float]
+else:
+    _Range = Annotated[
+        Number | Bounds,
+        expecting("a number, or [low, high] in that order"),
+        AfterValidator(_as_range),
+    ]
 _Dotted = BeforeValidator(lambda keys: dotted(keys))
 _Formula = Annotated[str | Number, expecting('a formula, such as "force^2"')]
 

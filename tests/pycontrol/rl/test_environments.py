@@ -144,7 +144,7 @@ def test_the_vector_environment_is_gymnasiums_vector_of_single_ones():
     ends = np.zeros(2)
     for actions in np.random.default_rng(0).uniform(-1, 2, (100, 4, 1)):
         answer = ours.step(actions)[:4]
-        assert all(map(np.array_equal, answer, theirs.step(actions), strict=True))
+        assert all(map(np.array_equal, answer, theirs.step(actions)[:4], strict=True))
         ends += np.sum(answer[2:], 1)
     assert ends.all() and 0 < ours.failures == sum(theirs.get_attr("failures"))
     ours.close()
