@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from plantloop.cli import options
-from plantloop.cli.terminal import number, print_table, progress_bar, say
+from plantloop.cli.terminal import number, print_table, progress_bar, say, working_quietly
 from plantloop.fmu.errors import SimulationError
 
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ def export(
     from plantloop import exporting
 
     scenario = options.scenario_from(file, set, swap, freeze)
-    with progress_bar() as progress:
+    with working_quietly() as progress:
         notes = exporting.export(
             scenario, output, component, fmi=fmi, platforms=platforms, progress=progress
         )

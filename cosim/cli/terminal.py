@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import shutil
 import sys
 import time
@@ -53,6 +54,22 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
                 shown[0].update(shown[1], description=_printable(doing), completed=share)
 
         yield show
+
+
+@contextlib.contextmanager
+def working_quietly() -> Iterator[Callable[[str, float], None]]:
+    """A progress bar for work in this process: FMUs print nowhere, and Python to standard error."""
+    from plantloop.master.child import flush_streams
+
+    flush_streams()
+    with open(os.devnull, "wb") as nowhere, open(os.dup(1), "wb") as terminal:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
+                yield progress
+        finally:
+            flush_streams()
+            os.dup2(terminal.fileno(), 1)
 
 
 def _bar() -> Any:

@@ -36,7 +36,7 @@ class _Parent:
 
     def pause(self, answer: object) -> Any:
         """Hand the parent an answer, and wait for its next request."""
-        _flush_streams()
+        flush_streams()
         self._connection.send(("done", (answer,)))
         return self._connection.recv()
 
@@ -51,14 +51,14 @@ def supervised(job: Work, memory: Any, connection: Connection, scratch: Path) ->
     try:
         job.run(parent, Board(memory), scratch / FMU_FILES)
     except BaseException as error:
-        _flush_streams()
+        flush_streams()
         details = "".join(traceback.format_exception(error))
         # Only the kind and the text cross: an exception's own class may not survive pickling.
         kinds = (kind for kind in (InputError, SimulationError) if isinstance(error, kind))
         kind = next(kinds, RuntimeError)
         parent.failed(kind(repr(error) if kind is RuntimeError else str(error)), details)
     else:
-        _flush_streams()
+        flush_streams()
         parent.done()
 
 
@@ -85,7 +85,7 @@ def _detach(scratch: Path) -> None:
             os.dup2(printed.fileno(), descriptor)
 
 
-def _flush_streams() -> None:
+def flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()

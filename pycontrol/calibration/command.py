@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from plantloop.cli import options
-from plantloop.cli.terminal import print_table, progress_bar, say
+from plantloop.cli.terminal import print_table, say, working_quietly
 from plantloop.fmu.errors import InputError, SimulationError
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def _table(
         key, _, inner = name.partition(".")
         keys[key] = {**dotted(keys.get(key, {})), inner: value} if inner else value
     TableSettings(**keys)  # so that no key is taken for one of the function's own arguments
-    with progress_bar() as progress:
+    with working_quietly() as progress:
         result = calibrate_table(file, target, progress=progress, **keys)
     return result, [
         summary.screening_table(result),
@@ -165,7 +165,7 @@ def _model(
     tables = (c for c in scenario.components.values() if isinstance(c, TableComponent))
     usual = scenario.folder / str(scenario.calibrate.get("data", ""))
     protect([usual, *(table.file(scenario.folder) for table in tables)], *written)
-    with progress_bar() as progress:
+    with working_quietly() as progress:
         result = calibrate_model(scenario, data, progress=progress, **keys)
     return result, [
         summary.effects_table(result),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from plantloop.cli import options
-from plantloop.cli.terminal import number, print_table, progress_bar, say
+from plantloop.cli.terminal import number, print_table, say, working_quietly
 from plantloop.fmu.errors import SimulationError
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def train(
 
     scenario = options.scenario_from(file, set, swap, None, stop, step)
     try:
-        with progress_bar() as bar:
+        with working_quietly() as bar:
             progress = bar if sys.stderr.isatty() else _log()
             outcomes = trainer.train(
                 scenario, components or (), force=force, report=report, progress=progress, tell=say
