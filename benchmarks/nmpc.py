@@ -90,7 +90,7 @@ def main() -> None:
         if options.weights or options.full:
             weights = (options.weights or Path(folder, "pinn.safetensors")).resolve()
             scenarios["plantloop, PINN"] = pinn = ours("pinn.toml", reference, weights=str(weights))
-            scenarios["plantloop, PINN, budget 1"] = pinn.override({"control.budget": 1})
+            scenarios["plantloop, PINN, converged"] = pinn.override({"control.budget": 500})
             if not options.weights:
                 train(pinn)
         else:

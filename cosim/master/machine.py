@@ -32,6 +32,8 @@ from plantloop.system.user_code import user_traceback
 
 _MOST_WARNINGS_SHOWN = 3
 
+_argument = ctypes.c_int64.from_param
+
 
 class Machine:
     """Use it as a context manager; then call `initialise`, `begin` and `advance`, in that order.
@@ -82,9 +84,11 @@ class Machine:
         self._start_values = memory.values.copy()
         # Python controllers need the interpreter's lock; without them other threads may run.
         caller = ctypes.PYFUNCTYPE if self.parts.controllers else ctypes.CFUNCTYPE
-        self._advance = caller(*SIGNATURE)(routine("loop.advance"))
+        # Converting the arguments takes longer than a light step, so they are converted once.
+        self._advance = caller(SIGNATURE[0])(routine("loop.advance"))
         self._run_program = caller(*SIGNATURE)(routine("loop.run_program"))
         self._address = self.board.frames.ctypes.data
+        self._frame, self._one = _argument(self._address), _argument(1)
 
     def __enter__(self) -> Self:
         return self
@@ -141,7 +145,7 @@ class Machine:
     def advance(self, ticks: int) -> bool:
         """Take some steps; return False if that stopped short because the board is full."""
         try:
-            status = self._advance(self._address, ticks)
+            status = self._advance(self._frame, self._one if ticks == 1 else _argument(ticks))
         except (Exception, SystemExit) as error:
             raise explain_exception(self, error) from error
         if status > layout.BUFFER_FULL:
