@@ -5,9 +5,11 @@ same networks, batch, rates and discount, and normalised observations and reward
 """
 
 import argparse
+import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,12 +18,16 @@ from harness import ROOT, best_seconds, peer_module, print_table, use_test_suppo
 import plantloop
 from plantloop.control import LQR, Env, VectorEnv
 from plantloop.control.sac.training import Training
+from plantloop.fmu.modelica import ModelicaSource, build
 
 use_test_support()
 from support.fmus import fmu  # noqa: E402
 
 STEP, STEPS, COPIES = 2**-7, 2000, 64
 UPDATES = 100
+LAG = (
+    "model Lag input Real u; output Real y(start=0, fixed=true); equation der(y) = u - y; end Lag;"
+)
 SWING = plantloop.load(ROOT / "examples" / "swing" / "sac.toml")
 EXAMPLE = SWING.components["control"]
 PLAIN = EXAMPLE.replace(symmetric=False, critic_observe=None, updates=1)  # as the peer learns
@@ -43,9 +49,8 @@ def fmugym_env(fmugym, path):
     return Lag(fmugym.FMUGymConfig(str(path), 0.0, 1e4, STEP, STEP, **spaces))
 
 
-def environments():
-    path = fmu("Lag", 2, strict=False, saves_state=False, interfaces=("cs",))
-    lag = plantloop.Scenario(step=STEP, stop=1e4, components={"plant": {"model": path}})
+def environments(title, model, path):
+    lag = plantloop.Scenario(step=STEP, stop=1e4, components={"plant": {"model": model}})
     keys = {"observe": "y", "actuate": "plant.u", "bounds": {"u": [-1, 1]}, "cost": "plant.y^2"}
     actions = np.random.default_rng(0).uniform(-1, 1, (STEPS, 1)).astype(np.float32)
     one, many = "Env", f"VectorEnv of {COPIES}"
@@ -76,7 +81,7 @@ def environments():
         target = {one: 8, many: 30}.get(name)
         rows.append([name, 1e6 * each / STEPS, gain, target, 1e6 * resets[name] / copies])
     header = ["", "Step", "Times as fast", "Target", "Reset"]
-    print_table("Microseconds for each environment, on an FMU that costs little", header, rows)
+    print_table(f"Microseconds for each environment, on {title}", header, rows)
 
 
 def peer_agent(baselines, keys, seed):
@@ -183,7 +188,12 @@ def main():
     parser.add_argument("--peer-seeds", type=int, default=3)
     options = parser.parse_args()
     torch.set_num_threads(1)
-    environments()
+    foreign = fmu("Lag", 2, strict=False, saves_state=False, interfaces=("cs",))
+    environments("a lag from another tool", foreign, foreign)
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "Lag.mo")
+        source.write_text(LAG)
+        environments("a lag in Modelica", source, build(ModelicaSource(source), fmi=2).fmu)
     baselines = peer_module("stable_baselines3", "pip install stable-baselines3")
     updates(baselines)
     if baselines and options.full:

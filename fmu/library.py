@@ -34,12 +34,15 @@ class Library:
         self._fmi = fmi
         self._prefix = prefix
         self._idle = idle
+        self._addresses: dict[str, int] = {}
         self._functions: dict[str, Any] = {}
 
     def address(self, function: str) -> int:
         """Return the address of an FMI function, named without its prefix; 0 if it is missing."""
-        symbol = getattr(self._dll, self._prefix + function, None)
-        return ctypes.cast(symbol, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
+        if function not in self._addresses:
+            symbol: Any = getattr(self._dll, self._prefix + function, None)
+            self._addresses[function] = ctypes.cast(symbol, ctypes.c_void_p).value or 0
+        return self._addresses[function]
 
     def function(self, function: str) -> Any:
         """Return an FMI function ready to call, or None if it is missing."""

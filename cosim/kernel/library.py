@@ -1,6 +1,7 @@
 """Loading compiled routines. Once they are in the cache, a run does not even import Numba."""
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from plantloop.fmu.compiler import PLATFORM, library_suffix
 from plantloop.fmu.storage import cached, digest
 
 SIGNATURE = (ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
+argument = ctypes.c_int64.from_param
 
 
 @cache
@@ -35,3 +37,13 @@ def _source_digest() -> str:
     here = Path(__file__).parent
     sources = [here / "layout.py", here / "build.py", *sorted(here.glob("routines/*.py"))]
     return digest(PLATFORM, *(source.read_bytes() for source in sources))
+
+
+def caller(name: str, *, calls_python: bool) -> Callable[[object, object], int]:
+    """Return a routine as a function of two `argument`s.
+
+    Converting an integer takes longer than a light step, so callers convert theirs once. Unless the
+    routine calls Python, other threads may run meanwhile.
+    """
+    prototype = ctypes.PYFUNCTYPE if calls_python else ctypes.CFUNCTYPE
+    return prototype(ctypes.c_int)(routine(name))

@@ -1,7 +1,6 @@
 """A system brought to life: instantiated, planned, initialised and stepped."""
 
 import contextlib
-import ctypes
 import inspect
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,7 +16,7 @@ from plantloop.fmu.instance import FmiError, Instance
 from plantloop.fmu.log import WARNING
 from plantloop.kernel import layout
 from plantloop.kernel.board import Board
-from plantloop.kernel.library import SIGNATURE, routine
+from plantloop.kernel.library import argument, caller
 from plantloop.master.changes import Changes
 from plantloop.master.failures import explain, explain_exception
 from plantloop.master.variation import Variation, Variations
@@ -31,8 +30,6 @@ from plantloop.system.nodes import ModelNode
 from plantloop.system.user_code import user_traceback
 
 _MOST_WARNINGS_SHOWN = 3
-
-_argument = ctypes.c_int64.from_param
 
 
 class Machine:
@@ -82,13 +79,9 @@ class Machine:
         self.variations = Variations(self.parts, self.changes)
         self._models: Mapping[ModelNode, Model] = {}
         self._start_values = memory.values.copy()
-        # Python controllers need the interpreter's lock; without them other threads may run.
-        caller = ctypes.PYFUNCTYPE if self.parts.controllers else ctypes.CFUNCTYPE
-        # Converting the arguments takes longer than a light step, so they are converted once.
-        self._advance = caller(SIGNATURE[0])(routine("loop.advance"))
-        self._run_program = caller(*SIGNATURE)(routine("loop.run_program"))
-        self._address = self.board.frames.ctypes.data
-        self._frame, self._one = _argument(self._address), _argument(1)
+        self._advance = caller("loop.advance", calls_python=bool(self.parts.controllers))
+        self._run_program = caller("loop.run_program", calls_python=bool(self.parts.controllers))
+        self._frame, self._one = argument(self.board.frames.ctypes.data), argument(1)
 
     def __enter__(self) -> Self:
         return self
@@ -145,7 +138,7 @@ class Machine:
     def advance(self, ticks: int) -> bool:
         """Take some steps; return False if that stopped short because the board is full."""
         try:
-            status = self._advance(self._frame, self._one if ticks == 1 else _argument(ticks))
+            status = self._advance(self._frame, self._one if ticks == 1 else argument(ticks))
         except (Exception, SystemExit) as error:
             raise explain_exception(self, error) from error
         if status > layout.BUFFER_FULL:
@@ -245,7 +238,7 @@ class Machine:
 
     def _run(self, program: int) -> None:
         try:
-            status = self._run_program(self._address, program)
+            status = self._run_program(self._frame, argument(program))
         except (Exception, SystemExit) as error:
             raise explain_exception(self, error) from error
         if status != layout.OK:

@@ -34,18 +34,21 @@ class Folders:
         for folder in self._own.values():
             Path(folder).mkdir(parents=True, exist_ok=True)
         self._switches: list[tuple[str, list[Record]]] = []
+        self._visited = False  # whether an FMU may have begun to write since the last look
 
     def inside(self, node: ModelNode) -> contextlib.AbstractContextManager[object]:
         if node not in self._own:
             return contextlib.nullcontext()
+        self._visited = True
         return contextlib.chdir(self._own[node])
 
     def running(self) -> contextlib.AbstractContextManager[object]:
         """Enter the run's folder, once the FMUs are initialised."""
-        for folder, switches in self._switches:
+        for folder, switches in self._switches if self._visited else ():
             written = bool(os.listdir(folder))  # noqa: PTH208
             for switch in switches:
                 switch["enabled"] = written
+        self._visited = False
         return contextlib.chdir(self._root) if self._root else contextlib.nullcontext()
 
     def in_own(self, memory: Memory, node: ModelNode, ops: Sequence[Op]) -> list[Op]:

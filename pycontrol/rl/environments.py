@@ -203,6 +203,9 @@ class VectorEnv(_Copies, gymnasium.vector.VectorEnv[Array, ArrayLike, Any]):
         except TypeError, ValueError:
             raise self._wrong_shape(actions, episodes.actions.shape) from None
         episodes.step()
+        if not np.count_nonzero(states):
+            ended, cut = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
+            return episodes.observations.copy(), -episodes.costs, ended, cut, infos
         for at in self._ended:
             self._add_info(infos, self._start(at, self._seed(at, None), None), at)
         self._ended = states.nonzero()[0].tolist()

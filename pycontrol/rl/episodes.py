@@ -1,7 +1,6 @@
 """Several copies of a scenario, each standing where its agent is to answer."""
 
 import contextlib
-import ctypes
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -14,7 +13,7 @@ from plantloop.control.rl.task import StandIn, Task
 from plantloop.faults import blaming
 from plantloop.fmu.errors import InputError, SimulationError
 from plantloop.kernel import layout
-from plantloop.kernel.library import SIGNATURE, routine
+from plantloop.kernel.library import argument, caller, routine
 from plantloop.master.failures import explain, explain_exception
 from plantloop.master.machine import Machine
 from plantloop.names import split_owner
@@ -24,6 +23,7 @@ from plantloop.system import resolve
 from plantloop.system.nodes import BlockNode, Port, PythonNode
 
 _FAILURE_MARGIN = 10.0
+_FIRST = argument(0)
 SEEDS = 2**53  # an episode's seed is below this
 
 
@@ -113,7 +113,7 @@ class Episodes:
     def step(self) -> None:
         """Hold `actions` for a period in each copy that is running. The others cost nothing."""
         running = np.flatnonzero(self.states == layout.RUNNING) if self._function else ()
-        first = 0
+        first = _FIRST
         while True:
             try:
                 status = self._step(self._address, first)
@@ -122,8 +122,9 @@ class Episodes:
                 raise explain_exception(self.machines[self._batch["current"]], error) from error
             if not status:
                 break
-            first = int(self._batch["current"]) + 1
-            self._fail(first - 1, status)
+            failed = int(self._batch["current"])
+            self._fail(failed, status)
+            first = argument(failed + 1)
         for at in running:
             if self._function and self.states[at] != layout.FAILED:
                 cost = self.costs[at] = self._signals[at].cost(self._function)
@@ -237,11 +238,9 @@ class Episodes:
                 for name in ("actions", "observations", "costs", "states")
             },
         )
-        self._batch, self._address = batch[0], batch.ctypes.data
-        # Python controllers need the interpreter's lock; without them other threads may run.
+        self._batch, self._address = batch[0], argument(batch.ctypes.data)
         in_python = len(machines[0].parts.controllers) > bool(self.ports)
-        caller = ctypes.PYFUNCTYPE if in_python else ctypes.CFUNCTYPE
-        self._step = caller(*SIGNATURE)(routine("episodes.step"))
+        self._step = caller("episodes.step", calls_python=in_python)
 
     def _record(self, machine: Machine, pause: Pause, slots: Any) -> Any:
         memory = machine.memory
