@@ -3,8 +3,9 @@
 Names are imported on first use, so that the command starts at once.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from plantloop.blocks.block import Block as Block
@@ -27,37 +28,25 @@ if TYPE_CHECKING:
     from plantloop.studies.engine import Pool as Pool
     from plantloop.studies.sweeping import sweep as sweep
     from plantloop.studies.tuning import tune as tune
-
-_HOMES = {
-    "Block": "blocks.block",
-    "Controller": "controller",
-    "Dynamics": "dynamics",
-    "InputError": "fmu.errors",
-    "PlantloopError": "fmu.errors",
-    "Pool": "studies.engine",
-    "Result": "results.result",
-    "RunFailed": "running",
-    "Scenario": "scenario",
-    "Signal": "signals",
-    "Simulation": "simulation",
-    "SimulationError": "fmu.errors",
-    "check": "checking",
-    "compare": "studies.comparing",
-    "coupling_error": "checking",
-    "export": "exporting",
-    "load": "scenario_file",
-    "run": "running",
-    "sweep": "studies.sweeping",
-    "tune": "studies.tuning",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'plantloop' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"plantloop.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+else:
+    __getattr__, __dir__, __all__ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "blocks.block": ["Block"],
+            "checking": ["check", "coupling_error"],
+            "controller": ["Controller"],
+            "dynamics": ["Dynamics"],
+            "exporting": ["export"],
+            "fmu.errors": ["InputError", "PlantloopError", "SimulationError"],
+            "results.result": ["Result"],
+            "running": ["RunFailed", "run"],
+            "scenario": ["Scenario"],
+            "scenario_file": ["load"],
+            "signals": ["Signal"],
+            "simulation": ["Simulation"],
+            "studies.comparing": ["compare"],
+            "studies.engine": ["Pool"],
+            "studies.sweeping": ["sweep"],
+            "studies.tuning": ["tune"],
+        },
+    )

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from plantloop.cli import models, scenarios, setup, studies
+from plantloop.cli import compare, models, scenarios, setup, sweep, tune
 from plantloop.fmu.errors import InputError, PlantloopError
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -16,9 +16,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "inspect": models.inspect,
     "check": scenarios.check,
     "run": scenarios.run,
-    "sweep": studies.sweep,
-    "compare": studies.compare,
-    "tune": studies.tune,
+    "sweep": sweep.sweep,
+    "compare": compare.compare,
+    "tune": tune.tune,
     "export": scenarios.export,
     "install-msl": setup.install_msl,
 }

@@ -21,6 +21,13 @@ def say(text: str) -> None:
     print(_printable(text), file=sys.stderr)
 
 
+def print_json(figures: object) -> None:
+    """What is not finite becomes null."""
+    import orjson
+
+    print(orjson.dumps(figures, option=orjson.OPT_SERIALIZE_NUMPY).decode())
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console

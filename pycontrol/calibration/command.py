@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from plantloop.cli import options
-from plantloop.cli.terminal import print_table, say, working_quietly
+from plantloop.cli.terminal import print_json, print_table, say, working_quietly
 from plantloop.fmu.errors import InputError, SimulationError
 
 if TYPE_CHECKING:
@@ -178,9 +178,7 @@ def _show(result: ModelCalibration | TableCalibration, tables: list[Table], json
     for note in result.notes:
         say(note)
     if json:
-        import orjson
-
-        print(orjson.dumps(result.figures(), option=orjson.OPT_SERIALIZE_NUMPY).decode())
+        print_json(result.figures())
     else:
         for table in (table for table in tables if table.rows):
             print()

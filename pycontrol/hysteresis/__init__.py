@@ -3,8 +3,9 @@
 Names are imported on first use, so that the command starts at once.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from plantloop.control.hysteresis.base import BaseModel as BaseModel
@@ -21,31 +22,20 @@ if TYPE_CHECKING:
     from plantloop.control.hysteresis.record import CyclicTest as CyclicTest
     from plantloop.control.hysteresis.running import forces as forces
     from plantloop.control.hysteresis.steel02 import Steel02 as Steel02
-
-_HOMES = {
-    "BWBN": "bwbn",
-    "BaseModel": "base",
-    "CyclicTest": "record",
-    "Ensemble": "ensemble",
-    "Fit": "fitting",
-    "LuQu": "lu_qu",
-    "Move": "base",
-    "Networks": "networks",
-    "Parameter": "base",
-    "Steel02": "steel02",
-    "fit": "fitting",
-    "forces": "running",
-    "read_test": "reading",
-    "train_networks": "learning",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+else:
+    __getattr__, __dir__, __all__ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "base": ["BaseModel", "Move", "Parameter"],
+            "bwbn": ["BWBN"],
+            "ensemble": ["Ensemble"],
+            "fitting": ["Fit", "fit"],
+            "learning": ["train_networks"],
+            "lu_qu": ["LuQu"],
+            "networks": ["Networks"],
+            "reading": ["read_test"],
+            "record": ["CyclicTest"],
+            "running": ["forces"],
+            "steel02": ["Steel02"],
+        },
+    )

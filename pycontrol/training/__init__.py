@@ -3,8 +3,9 @@
 Names are imported on first use, so that the command starts at once.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from plantloop.control.training.extra import require as require
@@ -19,29 +20,17 @@ if TYPE_CHECKING:
     from plantloop.control.training.session import Session as Session
     from plantloop.control.training.trainer import Outcome as Outcome
     from plantloop.control.training.trainer import train as train
-
-_HOMES = {
-    "Dense": "networks",
-    "LSTM": "networks",
-    "Learned": "recipe",
-    "Outcome": "trainer",
-    "Purpose": "purpose",
-    "Session": "session",
-    "Trainable": "recipe",
-    "curves": "report",
-    "read_file": "files",
-    "require": "extra",
-    "train": "trainer",
-    "write_file": "files",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+else:
+    __getattr__, __dir__, __all__ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "extra": ["require"],
+            "files": ["read_file", "write_file"],
+            "networks": ["LSTM", "Dense"],
+            "purpose": ["Purpose"],
+            "recipe": ["Learned", "Trainable"],
+            "report": ["curves"],
+            "session": ["Session"],
+            "trainer": ["Outcome", "train"],
+        },
+    )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from plantloop.cli import options
-from plantloop.cli.terminal import number, print_table, say, working_quietly
+from plantloop.cli.terminal import number, print_json, print_table, say, working_quietly
 from plantloop.fmu.errors import SimulationError
 
 if TYPE_CHECKING:
@@ -68,10 +68,7 @@ def _log() -> Callable[[str, float], None]:
 
 
 def _print_json(outcomes: dict[str, Outcome]) -> None:
-    import orjson
-
-    figures = {name: dict(outcome.learned.figures) for name, outcome in outcomes.items()}
-    print(orjson.dumps(figures, option=orjson.OPT_SERIALIZE_NUMPY).decode())
+    print_json({name: dict(outcome.learned.figures) for name, outcome in outcomes.items()})
     for outcome in outcomes.values():
         for note in outcome.learned.notes:
             say(note)

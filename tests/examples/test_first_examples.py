@@ -9,34 +9,10 @@ from scipy.integrate import solve_ivp
 import plantloop
 from support.loops import command
 from support.paths import ROOT
+from support.scenarios import TANK_SCENARIO
 
 SWING = ROOT / "examples" / "swing"
 
-TANK = """
-step = 0.01
-stop = 20.0
-
-[components.plant]
-model = "Tank.mo"
-parameters = { area = 2.0 }
-
-[components.demand]
-table = "demand.csv"
-
-[components.control]
-use = "lqr"
-design_on = "plant"
-actuate = ["inflow"]
-period = 0.1
-Q = { level = 1.0 }
-R = 0.1
-
-[connect]
-"plant.outflow" = "demand.flow"
-
-[metrics]
-worst = "max(abs(plant.level))"
-"""
 
 DAMPER = """
 import plantloop
@@ -92,7 +68,7 @@ def test_a_chain_of_another_length_follows_its_equations():
 def test_a_tank_scenario_runs_from_its_shortest_form(tmp_path):
     shutil.copy(ROOT / "models" / "Tank.mo", tmp_path)
     (tmp_path / "demand.csv").write_text("time,flow\n0,0.1\n20,0.2\n")
-    (tmp_path / "tank.toml").write_text(TANK)
+    (tmp_path / "tank.toml").write_text(TANK_SCENARIO)
     result = plantloop.run(tmp_path / "tank.toml")
     assert result.metrics["worst"] == pytest.approx(result.frame["plant.level"].abs().max())
     assert "control.inflow" in result.frame

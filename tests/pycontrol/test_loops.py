@@ -9,33 +9,9 @@ import plantloop
 from plantloop.control import LQG, LQR, PID
 from support.plants import PENDULUM, TANK, load, write_model
 from support.regulators import LINEAR, A, B, gain, held
+from support.scenarios import TANK_SCENARIO
 
 MASS = {"A": [[0, 1], [0, 0]], "first": [0, 0]}
-DESIGN_SHEET = """
-step = 0.01
-stop = 20.0
-
-[components.plant]
-model = "Tank.mo"
-parameters = { area = 2.0 }
-
-[components.demand]
-table = "demand.csv"
-
-[components.control]
-use = "lqr"
-design_on = "plant"
-actuate = ["inflow"]
-period = 0.1
-Q = { level = 1.0 }
-R = 0.1
-
-[connect]
-"plant.outflow" = "demand.flow"
-
-[metrics]
-worst = "max(abs(plant.level))"
-"""
 STORE = """
   parameter Real area = 1;
   input Real inflow, outflow;
@@ -62,7 +38,7 @@ def frame_of(scenario):
 def test_a_tank_under_a_demand(tmp_path):
     write_model(tmp_path, STORE, "Tank")
     (tmp_path / "demand.csv").write_text("time,flow\n0,0.3\n20,0.3\n")
-    (tmp_path / "tank.toml").write_text(DESIGN_SHEET)
+    (tmp_path / "tank.toml").write_text(TANK_SCENARIO)
     result = plantloop.run(tmp_path / "tank.toml")
     K = gain(*held([[0]], [[0.5]]), np.eye(1), 0.1).item()
     assert result.frame["control.inflow"].iloc[0] == pytest.approx(-K)
