@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from plantloop.fmu.errors import InputError, suggestion
 from plantloop.tables.columns import Column, number_column
 from plantloop.tables.headers import bare_unit, name_and_unit
+from plantloop.tables.stamps import as_dates
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,7 +164,7 @@ def _grid(
     unread = [cells for cells, _ in found if not isinstance(cells, Column)]
     read = iter(typed(unread, decimal, usual_decimal))
     columns = tuple(
-        replace(column, unit=unit)
+        as_dates(replace(column, unit=unit))
         for entry, unit in found
         for column in ([entry] if isinstance(entry, Column) else next(read))
     )

@@ -8,8 +8,7 @@ from plantloop.fmu.errors import InputError
 from plantloop.fmu.units import conversion
 from plantloop.tables.columns import Column
 from plantloop.tables.grid import Grid
-
-_STAMPS = ("timestamp", "datetime", "date")
+from plantloop.tables.stamps import STAMP_NAMES
 
 
 def time_columns(grid: Grid, name: str | None) -> tuple[Column, ...]:
@@ -47,7 +46,7 @@ def _default(grid: Grid) -> Column:
     if "t" in by_name:
         return by_name["t"]
     for column in grid.columns:
-        if column.kind in ("date", "clock") or column.name.lower() in _STAMPS:
+        if column.kind in ("date", "clock") or column.name.lower() in STAMP_NAMES:
             return column
     # T is as often a temperature.
     capital = by_name.get("T", first)
@@ -90,7 +89,7 @@ def _seconds(grid: Grid, column: Column) -> NDArray[np.float64]:
         shown = column.texts[values[0]][:60] if column.texts else str(values[0]).lower()
         cause = f"{shown!r} is not a time. Name the time column, or give the step as dt."
         raise grid.error(column, 0, cause)
-    if not column.unit and column.name.lower() in _STAMPS and 20_000 < values[0] < 80_000:
+    if not column.unit and column.name.lower() in STAMP_NAMES and 20_000 < values[0] < 80_000:
         cause = (
             f"{values[0]:.15g} may be seconds, or a date as spreadsheets count it in days. "
             f"Format the cells as dates, or give the unit: '{column.name} [s]'."

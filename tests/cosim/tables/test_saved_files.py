@@ -166,11 +166,26 @@ def test_a_temperature_is_not_taken_for_the_time(saved):
         "when;u\n12 Mar 2024 23:00;1\n13 Mar 2024 01:00;2",
         "when;u\n2024-10-27 01:30 +02:00;1\n2024-10-27 02:30 +01:00;2",
         "Date;Time;u\n2024-03-12;23:00;1\n2024-03-13;01:00;2",
+        "when;u\n2024-03-12 22:00;1\n2024-03-12 24:00;2",
+        "when;u\n03-Nov-24 12:30:00 AM EDT;1\n03-Nov-24 1:30:00 AM EST;2",
+        "when;u\n27.10.2024 01:30 CEST;1\n27.10.2024 02:30 CET;2",
+        "when;u\n2024-03-12 23:00 SGT;1\n2024-03-13 01:00 SGT;2",
+        "when;u\n2024-10-27 01:30 GMT+2;1\n2024-10-27 02:30 UTC+01:00;2",
+        "timestamp;u\n1710284400;1\n1710291600;2",
+        "time;u\n1710284400000;1\n1710291600000;2",
+        "time;u\n1710284400000000001;1\n1710291600000000001;2",
+        "date;u\n202403122300;1\n202403130100;2",
     ],
 )
 def test_dates_become_seconds_from_the_first_row(saved, rows):
     table = read_table(saved(rows))
     assert (names(table), table.time.tolist()) == (["u"], [0, 7200])
+
+
+def test_a_year_of_two_digits_is_not_taken_for_the_day(saved):
+    with pytest.raises(InputError, match="reads two ways, year first or last"):
+        read_table(saved("when,u\n24-03-13 23:00,1\n24-03-14 01:00,2"))
+    assert read_table(saved("when,u\n13-03-24 23:00,1\n14-03-24 01:00,2")).time[1] == 7200
 
 
 def test_kinds_of_columns(saved):
