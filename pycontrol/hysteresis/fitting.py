@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _DETERMINED = 0.5  # the share of a parameter's spread that the test must remove
 _POOR = 0.1
+_FLATTERED = 1.5  # times the error over the rows
 _LOADED = 0.2  # of the peak force
 
 
@@ -127,6 +128,11 @@ class Fit:
             )
         if self.error > _POOR:
             notes.append("The fit is poor. Look at the loops in the report before you use it.")
+        elif (moving := self._error_along_path()) > max(_POOR / 2, _FLATTERED * self.error):
+            notes.append(
+                f"Along the path, the error is {moving:.3f}. Many rows hardly move, which flatters "
+                "the error and pulls the fit their way. Cut such rows from the record."
+            )
         return notes + self.ensemble.beyond(np.nanmin(u), np.nanmax(u))
 
     def summary(self) -> dict[str, Any]:
@@ -167,6 +173,13 @@ class Fit:
     def _error(self, force: Floats, rows: slice) -> float:
         misfit = (force - self.test.force)[rows] / self._whole.frame.strength
         return float(np.sqrt(np.nanmean(misfit**2)))
+
+    def _error_along_path(self) -> float:
+        """Weigh each fitted row by its travel, so that a logger left running counts for nothing."""
+        fitted = self._whole.rows < self.fitted_rows
+        rows, travel = self._whole.rows[fitted], self._whole.history.travel[fitted]
+        misfit = (self.columns["ensemble"] - self.test.force)[rows] / self._whole.frame.strength
+        return float(np.sqrt(np.average(misfit**2, weights=np.gradient(travel))))
 
     def _opensees(self, ensemble: Ensemble) -> str:
         return opensees_command(ensemble.members["steel02"].parameters, ensemble.frame.reach < 0)

@@ -53,11 +53,11 @@ def read_test(
         if fitting:
             found[role] = fitting[0]
     missing = [role for role in given if role not in found]
-    rest = [c for c in numeric if c not in found.values()]
+    rest = [c for c in numeric if c not in found.values() and not _is_time(c)]
     if len(rest) > len(missing) > 0:
         rest = [c for c in rest if _goes_both_ways(c)]
     if missing and len(rest) != len(missing):
-        raise _cannot_tell(grid, missing, numeric)
+        raise _cannot_tell(grid, missing, [c for c in numeric if not _is_time(c)])
     found.update(zip(missing, rest, strict=False))
     u, f = found["displacement"], found["force"]
     test = _test(grid, u, f)
@@ -103,6 +103,10 @@ def _role(column: Column) -> str | None:
     words = " ".join(re.findall(r"[^\W\d_]+", spaced))
     roles = [r for r, any_of in _WORDS.items() if re.search(rf"\b(?:{any_of})\b", words, re.I)]
     return roles[0] if len(roles) == 1 else None
+
+
+def _is_time(column: Column) -> bool:
+    return column.name.lower() in ("t", "time") and not _goes_both_ways(column)
 
 
 def _goes_both_ways(column: Column) -> bool:

@@ -102,6 +102,13 @@ def test_a_record_that_starts_under_load_is_noted():
     assert "starts under load" in fit(CyclicTest(U[150:], column(U)[150:]), refine=False).notes[0]
 
 
+def test_idle_rows_do_not_hide_a_poor_fit(fitted):
+    f = column(U) + 30 * np.sin(U)
+    idle = fit(CyclicTest(*(np.r_[np.zeros(5000), each] for each in (U, f))), refine=False)
+    assert idle.error < 0.1 and "Many rows hardly move" in idle.notes[0]
+    assert not fitted.notes
+
+
 def test_energy_and_backbone_of_a_perfectly_plastic_spring():
     u = path((10, 10, 10, 20), 200)
     f = np.zeros(len(u))

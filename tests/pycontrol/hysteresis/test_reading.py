@@ -64,6 +64,7 @@ def test_layouts_and_units(tmp_path):
         ({"a": U, "b": F, "c": -U}, (), "cannot tell which column is the displacement and which"),
         ({"disp1": U, "disp2": U, "force": F}, (), "among 'disp1', 'disp2'"),
         ({"force": F}, (), "needs two columns"),
+        ({"time": TIME, "displacement": U}, (), "needs two columns"),
         ({"u": U, "f": F}, ("u", "u"), "cannot be both"),
         ({"u": U, "force": F}, ("u", "forse"), "Did you mean 'force'"),
         ({"u": U, "f": [*map(str, F[1:]), "total"]}, (), "column 'f'"),
