@@ -37,13 +37,14 @@ def design_point(
         point = _aim(plant, fixed, free) if aimed else _rest(plant, fixed, free)
     except InputError as error:
         if not (moving := _keep_moving(objective, fixed, period)):
-            raise InputError(f"{error}{_weighing_less(objective)}") from error
+            raise InputError(f"{error}{weighing_less(objective)}") from error
         point = moving
     linear = LinearPlant(objective, plant.sampled(period, point))
     return linear, np.zeros_like(linear.origin)
 
 
-def _weighing_less(objective: Objective) -> str:
+def weighing_less(objective: Objective) -> str:
+    """Return the advice, if any applies, for set points that no steady state has."""
     if not objective.tracked or set(objective.Q.names) <= set(objective.tracked):
         return ""
     return (

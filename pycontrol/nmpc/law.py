@@ -13,6 +13,7 @@ from plantloop.control.nmpc.anchor import start_point
 from plantloop.control.nmpc.estimator import Estimator
 from plantloop.control.nmpc.forecast import Forecast
 from plantloop.control.nmpc.model import picking
+from plantloop.control.nmpc.overruns import blank_tally, overrun_notes, tallied
 from plantloop.control.nmpc.prediction import Array
 from plantloop.control.nmpc.problem import Plan, Problem, Solver
 from plantloop.control.nmpc.symbols import Packing, each_column, finite, scalar
@@ -58,6 +59,10 @@ class Law:
         counts, samples = memory["counts"].elements(), float(memory["samples"])
         told = zip(counts, (failed, *self.problem.model.predictor.doubts.values()), strict=True)
         notes = [f"In {n:.0f} of {samples:.0f} samples, {words}." for n, words in told if n]
+        estimated = bool(self.estimator and self.estimator.measured)
+        notes += overrun_notes(self.problem, memory["overruns"], samples, estimated)
+        if self.targets:
+            notes += self.targets.notes(memory["aimed"].full())
         if (stuck := float(memory["suspect"])) >= max(samples / 2, _SEARCHES[0]):
             notes.append(
                 f"In the last {stuck:.0f} samples, every plan stood still or ended with an input "
@@ -73,6 +78,7 @@ class Law:
         data = self._aims(memory, values, settings, c, w)
         guess = Plan(*(_shifted(memory[name]) for name in Plan._fields))
         start = casadi.vertcat(x, memory["u"])
+        memory["overruns"] = tallied(problem, memory["overruns"], start, data[:, 0], c, w)
         stuck = casadi.mmax(memory["suspect"] == casadi.DM(_SEARCHES))
         plan, outcome = self.solver.solve(guess, memory["cold"], stuck, start, data, c, w)
         memory["suspect"] = (memory["suspect"] + 1) * problem.suspect(plan, outcome.cost, c)
@@ -104,6 +110,9 @@ class Law:
         first = {"X": plan.X, "U": plan.U + casadi.repmat(u, 1, problem.horizon), "K": plan.K}
         first |= {"u": u, "target": self.anchor, "cold": 1, "samples": 0, "suspect": 0}
         first["counts"] = np.zeros(1 + len(predictor.doubts))
+        first["overruns"] = blank_tally(problem)
+        if self.targets:
+            first["aimed"] = np.zeros((len(problem.model.objective.tracked), 2))
         if predictor.observe:
             first |= {"observed": predictor.x0, "inputs": np.zeros(len(predictor.inputs))}
         if self.estimator:
@@ -143,6 +152,9 @@ class Law:
         r = self.forecast.set_points(values)
         memory["target"], slopes, _ = self.targets.follow(
             memory["target"], settings[:, -1], r[:, -1], w
+        )
+        memory["aimed"] = casadi.horzcat(
+            r[:, -1], self.targets.values(memory["target"], settings[:, -1], w)
         )
         moving = casadi.vertcat(settings[1 : problem.model.setting_ends[2], :], r)
         moves = slopes @ (moving - casadi.repmat(moving[:, -1], 1, count))

@@ -6,12 +6,16 @@ import casadi
 import numpy as np
 
 from plantloop.blocks.block import Symbol
+from plantloop.control.equilibrium import weighing_less
 from plantloop.control.nmpc.model import diagonal
+from plantloop.control.nmpc.prediction import Array
 from plantloop.control.nmpc.problem import Problem
 from plantloop.control.nmpc.symbols import function, largest, repeat, scalar, solve
+from plantloop.fmu.errors import listing
 
 _MOST_STEPS = 32
 _SETTLED = 1e-2  # in scales. That step is still taken, and the next sample takes another
+_MET = 1e-3  # in nominal values
 
 
 class Targets:
@@ -48,16 +52,33 @@ class Targets:
         settled = size <= _SETTLED
         return [casadi.if_else(settled, found, point), casadi.if_else(settled, slopes, 0), settled]
 
+    def values(self, point: Symbol, s: Symbol, w: Symbol) -> Symbol:
+        """Return the tracked variables at (x, u)."""
+        model = self._model
+        return model.pick(self._tracked) @ model.variables(point[: model.n], point[model.n :], s, w)
+
+    def notes(self, aimed: Array) -> list[str]:
+        """Tell of unmet set points, given a row (set point, value at the target) for each."""
+        model, tracked = self._model, self._tracked
+        # A path may well give a position and its speed, which no steady state has together.
+        path = len(tracked) > max(model.m, len(model.objective.constant_targets))
+        if path or not (np.abs(np.diff(aimed).ravel()) > _MET * model.nominal(tracked)).any():
+            return []
+        wanted = listing([f"{name} = {r:g}" for name, (r, _) in zip(tracked, aimed, strict=True)])
+        return [
+            f"No steady state was found with {wanted}, so the cost strikes a compromise."
+            f"{weighing_less(model.objective)}"
+        ]
+
     def _newton(
         self, point: Symbol, s: Symbol, r: Symbol, w: Symbol, *ahead: Symbol
     ) -> list[Symbol]:
         model, tracked, (following, A, B) = self._model, self._tracked, ahead
-        x, u = point[: model.n], point[model.n :]
         by_point = casadi.horzcat(A - casadi.MX.eye(model.n), B @ model.actuation)
         drift, by_point, by_inputs = (
-            each[self._resting, :] for each in (following - x, by_point, B)
+            each[self._resting, :] for each in (following - point[: model.n], by_point, B)
         )
-        miss = (model.pick(tracked) @ model.variables(x, u, s, w) - r) / model.nominal(tracked)
+        miss = (self.values(point, s, w) - r) / model.nominal(tracked)
         J = casadi.vertcat(by_point, casadi.jacobian(miss, point))
         inputs = casadi.jacobian(miss, s)[:, 1 : model.setting_ends[2]]
         moved = casadi.blockcat(

@@ -88,6 +88,28 @@ def test_a_soft_bound_that_cannot_be_met_is_regained_at_full_force(linear):
     assert frame["plant.position"].loc[0.5:].abs().max() < 0.5 + 1e-3
 
 
+def notes(*given, **keys):
+    result = plantloop.run(loop(*given, actuate="force", **keys))
+    return result, " ".join(result.info.notes)
+
+
+def test_a_note_tells_of_a_soft_bound_that_was_passed_and_not_of_one_that_was_kept(linear):
+    bounds = {"position": [-2, 0.5], "x[2]": [-0.7, np.inf], "force": [-1, 1]}
+    result, said = notes(linear, 0.1, 2, bounds=bounds, penalty=1e4)
+    count = (result["plant.position"] > 0.501).sum()
+    assert f"In {count} of 21 samples, position was above its soft bound, by up to 0.5" in said
+    assert "position was below" not in said
+    assert "soft bound" not in notes(linear, 0.1, 1, bounds={"x[2]": [-0.6, np.inf]})[1]
+
+
+def test_a_note_tells_of_set_points_that_no_steady_state_has(linear):
+    cart = {"model": linear, "parameters": {"A": [[0, 1], [0, 0]]}}
+    said = notes(cart, 0.1, 0.3, track={"x[2]": 0.5})[1]
+    assert "No steady state was found with x[2] = 0.5" in said
+    assert "leave it out of 'Q'" in said
+    assert "steady" not in notes(cart, 0.1, 0.3, track={"x[2]": 0.5}, Q={"x[2]": 1})[1]
+
+
 @SOLVERS
 def test_it_reads_set_points_and_loads_ahead(linear, solver):
     time = 0.1 * np.arange(9)
