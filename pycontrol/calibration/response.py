@@ -27,6 +27,8 @@ _MOST_TERMS = 130  # past the second degree
 _RUNS_A_TERM = 2
 _FEWEST_RUNS = 24  # in a round
 _WIDER = 1.4  # than the posterior, the runs are spread
+_WIDE_MISS = 10.0  # in log p; the calibration fails well below it
+_GLANCE = {"chains": 2, "tune": 60, "draws": 60}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +70,13 @@ def sample_response(
         points, signals = np.vstack([points, fresh]), np.vstack([signals, runs(fresh)])
         response = _fitted(fit, moving, degree, cloud, points, signals)
         density = response.density(fit)
-        posterior = sample_along_ridges(density, problem.settings)
-        found = check(posterior, density.centre, fit, response, runs)
+        # After a wide miss, a few draws tell whether this polynomial is worth sampling in full.
+        missed = bool(tried) and tried[-1].mismatch > _WIDE_MISS
+        for settings in [*[problem.settings.replace(**_GLANCE)] * missed, problem.settings]:
+            posterior = sample_along_ridges(density, settings)
+            found = check(posterior, density.centre, fit, response, runs)
+            if found.mismatch > _WIDE_MISS:
+                break
         tried.append(found)
         if found.mismatch <= GOOD_MATCH:
             break
