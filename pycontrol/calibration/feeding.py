@@ -14,7 +14,7 @@ from plantloop.control.calibration.log import (
     usual_step,
 )
 from plantloop.control.calibration.outcome import part
-from plantloop.fmu.errors import InputError
+from plantloop.fmu.errors import InputError, listing
 from plantloop.scenario import Scenario
 from plantloop.tables.grid import Source
 from plantloop.tables.holes import filled
@@ -52,14 +52,20 @@ def fed(
         log = read(settings)
         middle = log.time + (settings.resample - usual_step(fine.time)) / 2
         log = replace(log, time=np.clip(middle, fine.time[0], fine.time[-1]))
+    sources = {connection.source for connection in scenario.connect.values()}
     if not readers:
         dated = (_time_zero(log, *table) for table in tables.values() if log.origin is not None)
         if (zero := next((date for date in dated if date is not None), None)) is not None:
             ahead = (log.dates(np.zeros(1))[0] - zero) / np.timedelta64(1, "s")
             log = replace(log, time=log.time + ahead, origin=zero)
-        return scenario, log
+        notes = [
+            f"The inputs {listing(both)} come from {file.name}, though {log.name} has them too. "
+            f'To take those, add data = "{given.table}" under [calibrate].'
+            for name, (given, file) in tables.items()
+            if (both := [column for column in log.columns if f"{name}.{column}" in sources])
+        ]
+        return scenario, replace(log, notes=(*log.notes, *notes))
 
-    sources = {connection.source for connection in scenario.connect.values()}
     notes = [
         f"{column}: filled in {counted(count, 'missing cell')} from the neighbours, as an input."
         for column, values in fine.columns.items()

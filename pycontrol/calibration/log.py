@@ -19,13 +19,16 @@ from plantloop.fmu.units import conversion, parse_unit
 from plantloop.settings import Interval, Settings
 from plantloop.tables import Column, Grid, read_grid, spelling
 from plantloop.tables.grid import Source
+from plantloop.tables.headers import name_and_unit
 from plantloop.tables.holes import without_words
+from plantloop.tables.stamps import STAMP_NAMES
 from plantloop.tables.table import with_units
 from plantloop.tables.timeline import seconds, time_columns
 from plantloop.tables.zones import dates, in_zone
 
-_TIME_NAMES = ("time", "timestamp", "datetime", "date")
+_TIME_NAMES = ("time", *STAMP_NAMES)
 _GAP = 1.5  # in usual steps
+_NO_READING = (-99_999, -32_768, -9999, -999.9, -999, 9999, 32_767, 65_535, 99_999)
 
 
 def in_seconds(value: Any) -> Any:
@@ -83,6 +86,11 @@ class Log:
     def name(self) -> str:
         return Path(self.label).name.replace("The table", "a table")
 
+    def named(self, header: str) -> str:
+        """Return the name of the column that a header such as `T [degC]` stands for."""
+        name, unit = name_and_unit(header)
+        return name if unit and self.units.get(name) == unit else header
+
     def column(self, name: str) -> Array:
         if name in self.unusable:
             raise InputError(f"{self.label}: {name!r} cannot be used: {self.unusable[name]}.")
@@ -94,7 +102,7 @@ class Log:
     def matching(self, patterns: tuple[str, ...]) -> list[str]:
         """Return the columns that some names stand for, in which `*` matches anything."""
         found: list[str] = []
-        for pattern in patterns:
+        for pattern in map(self.named, patterns):
             literal = pattern.replace("[", "[[]").replace("?", "[?]")
             names = [n for n in (*self.columns, *self.unusable) if fnmatchcase(n, literal)]
             if not names:
@@ -199,7 +207,11 @@ def _numbers(grid: Grid, clock: tuple[Column, ...], decimal: str | None) -> Log:
             unusable[column.name] = cause.cause.rstrip(".") if cause else "it holds no numbers"
             continue
         usable = ~read.missing & np.isfinite(read.values)
-        columns[column.name] = np.where(usable, read.values, np.nan).astype(float)
+        values = np.where(usable, read.values, np.nan).astype(float)
+        if (marks := _marks(values)).any():
+            cells = f"{counted(int(marks.sum()), 'cell')} of {values[marks][0]:g}"
+            notes.append(f"{column.name}: {cells}, a logger's mark for no reading, so missing.")
+        columns[column.name] = np.where(marks, np.nan, values)
         if count := int((~usable & ~column.missing).sum()):
             notes.append(f"{column.name}: {counted(count, 'cell')} without a number, so missing.")
     rows = len(grid.columns[0].values)
@@ -208,6 +220,16 @@ def _numbers(grid: Grid, clock: tuple[Column, ...], decimal: str | None) -> Log:
     return Log(
         grid.label, columns, time, False, rows, units=units, unusable=unusable, notes=tuple(notes)
     )
+
+
+def _marks(values: Array) -> NDArray[np.bool_]:
+    """Find codes such as −9999, where they lie further off than the readings range."""
+    coded = np.isin(values, _NO_READING)
+    readings = values[~coded & ~np.isnan(values)]
+    if not len(readings):
+        return np.zeros_like(coded)
+    span = np.ptp(readings)
+    return np.asarray(coded & ((values < readings.min() - span) | (values > readings.max() + span)))
 
 
 def _timed(log: Log, grid: Grid, clock: tuple[Column, ...]) -> Log:

@@ -156,7 +156,8 @@ def problem_of(system: System, log: Log, settings: ModelSettings) -> Problem:
         raise InputError(f"{len(given)} parameters are too many. Name up to {MOST_PARAMETERS}.")
     checked = {name: _checked(system, name, prior) for name, prior in given.items()}
     priors = Priors({name: prior for name, (prior, _) in checked.items()})
-    present = [~np.isnan(log.column(column)) for column in settings.measured.values()]
+    measured = {signal: log.named(header) for signal, header in settings.measured.items()}
+    present = [~np.isnan(log.column(column)) for column in measured.values()]
     log = _within(log.keeping(np.any(present, axis=0), "no measurement"), system.grid)
     if len(log.time) < _FEWEST_ROWS:
         raise InputError(f"{log.label} has too few rows with a measurement: {len(log.time)}.")
@@ -165,7 +166,7 @@ def problem_of(system: System, log: Log, settings: ModelSettings) -> Problem:
     else:
         end = log.time[round((1 - settings.hold_out) * len(log.time)) - 1]
     needed = max(_FEWEST_ROWS, 2 * len(priors) // len(present))
-    series = [_series(system, log, *pair, end, needed) for pair in settings.measured.items()]
+    series = [_series(system, log, *pair, end, needed) for pair in measured.items()]
     nominal = priors.z_of([value for _, value in checked.values()])
     return Problem(system.scenario, system.grid, settings, log, series, priors, nominal)
 

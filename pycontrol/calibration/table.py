@@ -89,6 +89,11 @@ class TableCalibration(Calibration):
     @property
     def notes(self) -> list[str]:
         notes = super().notes
+        if not self.log.timed:
+            notes.append(
+                "Found no time column, so the rows count as evenly spaced and in order. "
+                "If there is one, name it as 'time'."
+            )
         if self.left_out:
             causes = listing(f"{name} ({why})" for name, why in self.left_out.items())
             notes.append(f"Left out {counted(len(self.left_out), 'column')}: {causes}.")
@@ -169,7 +174,9 @@ def calibrate_table(
     settings = TableSettings(**keys)
     if settings.published:
         settings = TableSettings(**{**_PUBLISHED, **keys})
-    log, names, left_out = _usable(read_log(data, **part(settings, LogSettings)), target, settings)
+    log = read_log(data, **part(settings, LogSettings))
+    target = log.named(target)
+    log, names, left_out = _usable(log, target, settings)
     require("torch", "SALib", "nutpie", "arviz")
     with blaming(log.label):
         everything = {name: log.columns[name] for name in names}
@@ -210,7 +217,7 @@ def _usable(
     ignored = log.matching(settings.ignore or ())
     for name in settings.priors.keys() - {*asked, "intercept"}:
         raise InputError(f"{name!r} has a prior, but is no input. {suggestion(name, asked)}")
-    for name in set(settings.inputs or ()) & log.unusable.keys():
+    for name in set(map(log.named, settings.inputs or ())) & log.unusable.keys():
         log.column(name)
     asked = [name for name in asked if name not in (target, *ignored)]
     left_out = {name: log.unusable[name] for name in asked if name in log.unusable}

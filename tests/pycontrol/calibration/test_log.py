@@ -53,6 +53,19 @@ def test_whatever_is_lost_is_counted(read):
     assert "mode" in log.unusable
 
 
+def test_a_column_may_be_named_with_its_unit(read):
+    log = read("time,T (degC),x[1]\n0,21,1\n1,22,2\n")
+    assert log.matching(("T (degC)", "x[1]")) == ["T", "x[1]"]
+    with pytest.raises(InputError, match="has no column"):
+        log.matching(("T [K]",))
+
+
+def test_a_loggers_mark_is_no_reading(read):
+    log = read("time,T,P\n0,21,9000\n1,-9999,9999\n2,22,12000\n")
+    np.testing.assert_equal(log.columns, {"T": [21, np.nan, 22], "P": [9000, 9999, 12000]})
+    assert log.notes == ("T: 1 cell of -9999, a logger's mark for no reading, so missing.",)
+
+
 @pytest.mark.parametrize(("interpolate", "bridged"), [("linear", 2), ("hold", 1.5)])
 def test_a_scenario_fills_such_a_log_only_if_told_to(tmp_path, interpolate, bridged):
     (tmp_path / "log.csv").write_text("time,u,on,empty\n0,1.5,true,\n1,Bad,,\n2,2.5,false,\n")

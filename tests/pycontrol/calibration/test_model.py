@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pandas
@@ -10,7 +11,10 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import plantloop
-from plantloop.control.calibration import calibrate_model
+from plantloop.control.calibration import calibrate_model, response
+from plantloop.control.calibration.checking import check
+from plantloop.control.calibration.feeding import fed
+from plantloop.control.calibration.log import LogSettings
 from plantloop.fmu.modelica import ModelicaSource, build
 from support.cluster import cluster
 from support.plants import write_model
@@ -207,3 +211,20 @@ def test_a_second_peak_is_a_failure_and_nothing_is_saved(calibrate, file, tmp_pa
 def test_bad_input(file, overrides, keys, cause):
     with pytest.raises(plantloop.InputError, match=cause):
         calibrate_model(plantloop.load(file).override(overrides), jobs=1, **keys)
+
+
+def test_it_says_when_a_new_log_leaves_the_old_inputs_in_place(file):
+    _, log = fed(plantloop.load(file), log_of(exact()), None, LogSettings())
+    assert "power come from log.csv" in log.notes[0]
+
+
+def test_a_surrogate_that_is_far_off_is_sampled_only_briefly(file, monkeypatch):
+    draws = []
+
+    def far_off(posterior, *rest):
+        draws.append(posterior.z.shape[1])
+        return replace(check(posterior, *rest), mismatch=[500, 400, 0, 0][len(draws) - 1])
+
+    monkeypatch.setattr(response, "check", far_off)
+    result = calibrate_model(file, method="surrogate", jobs=1)
+    assert draws == [400, 60, 60, 400] and result.converged
