@@ -5,7 +5,7 @@ from pathlib import Path
 
 from plantloop.blocks.compile import Traced, c_source
 from plantloop.fmu.export import Port, SampledLaw
-from plantloop.fmu.export.writer import PLATFORMS, write_fmu
+from plantloop.fmu.export.writer import write_fmu
 from plantloop.signals import Signal
 
 _TYPES = {"integer": "Int32", "boolean": "Boolean"}
@@ -43,7 +43,7 @@ def export_block(
         feedthrough=traced.feedthrough,
         most_repeats=traced.most_repeats,
     )
-    write_fmu(law, Path(path), fmi, PLATFORMS if platforms is None else platforms, progress)
+    write_fmu(law, Path(path), fmi, platforms, progress)
 
 
 def _port(signal: Signal) -> Port:

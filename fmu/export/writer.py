@@ -28,7 +28,7 @@ def write_fmu(
     law: SampledLaw,
     path: Path,
     fmi: int,
-    platforms: Sequence[str] = PLATFORMS,
+    platforms: Sequence[str] | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> None:
     """Write the FMU, with binaries for this machine and for `platforms` (FMI 3 tuples)."""
@@ -36,6 +36,7 @@ def write_fmu(
         raise InputError(f"FMI {fmi} cannot be written. Choose 2 or 3.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the file to write, such as controller.fmu.")
+    chosen = _choose(platforms, fmi)
     variables = law.variables(fmi)
     data = _data(law, variables, fmi)
     token = f"{{{uuid.UUID(digest(law.source, data, *(v.name for v in variables)))}}}"
@@ -52,12 +53,25 @@ def write_fmu(
         (folder / "sources").mkdir()
         for name, content in contents.items():
             (folder / name).write_bytes(content)
-        chosen = dict.fromkeys([PLATFORM, *platforms])
         for done, platform in enumerate(chosen):
             if progress:
                 progress(f"Compiling for {platform} (slow the first time)", done / len(chosen))
             _add_binary(folder, law.identifier, fmi, platform)
         pack(folder, draft)
+
+
+def _choose(named: Sequence[str] | None, fmi: int) -> list[str]:
+    """FMI 2 has one folder for each system. Only macOS can put two processors' code in it."""
+    owners: dict[str, str] = {}
+    for platform in (PLATFORM, *(PLATFORMS if named is None else named)):
+        folder = binary_folder(fmi, platform)
+        owner = owners.setdefault(platform if platform.endswith("darwin") else folder, platform)
+        if owner != platform and named is not None:
+            raise InputError(
+                f"FMI 2 has one folder, {folder}, for both {owner} and {platform}. "
+                f"Export the controller as FMI 3, or compile the FMU's sources for {platform}."
+            )
+    return list(owners.values())
 
 
 def _data(law: SampledLaw, variables: Sequence[Variable], fmi: int) -> str:
@@ -101,14 +115,12 @@ def _double(value: float) -> str:
 
 
 def _add_binary(folder: Path, identifier: str, fmi: int, platform: str) -> None:
-    """FMI 2 has one folder for each system. Only macOS can put two processors' code in it."""
     binary = folder / "binaries" / binary_folder(fmi, platform) / identifier
     binary = binary.with_suffix(library_suffix(platform))
     other = binary.read_bytes() if binary.exists() else None
-    if other is None or platform.endswith("darwin"):
-        compile_library([folder / "sources" / SOURCE_FILE], binary, platform=platform)
-        if other:
-            binary.write_bytes(_universal([other, binary.read_bytes()]))
+    compile_library([folder / "sources" / SOURCE_FILE], binary, platform=platform)
+    if other:
+        binary.write_bytes(_universal([other, binary.read_bytes()]))
 
 
 def _universal(libraries: Sequence[bytes]) -> bytes:

@@ -21,7 +21,6 @@ from plantloop.blocks.export import export_block
 from plantloop.fmu.compiler import compile_library
 from plantloop.fmu.description import Unit
 from plantloop.fmu.errors import InputError
-from plantloop.fmu.export.writer import PLATFORMS
 from plantloop.signals import Signal
 
 PERIOD = 0.1
@@ -262,7 +261,7 @@ def test_a_large_weight_is_one_array_in_fmi_3(tmp_path):
 
 
 def test_binaries_for_other_systems(fmi, tmp_path):
-    path = export(Summer(), tmp_path, fmi, platforms=PLATFORMS)
+    path = export(Summer(), tmp_path, fmi, platforms=None)
     with zipfile.ZipFile(path) as archive:
         binaries = {n.split("/")[1]: archive.read(n) for n in archive.namelist() if "binar" in n}
     windows, linux = ("win64", "linux64") if fmi == 2 else ("x86_64-windows", "x86_64-linux")
@@ -283,4 +282,6 @@ def test_a_failed_export_leaves_nothing(tmp_path):
         export(Summer(), tmp_path, 1)
     with pytest.raises(InputError, match="x86_64-windows"):
         export(Summer(), tmp_path, 3, platforms=["x86_64-window"])
+    with pytest.raises(InputError, match=r"one folder, linux64, .* as FMI 3"):
+        export(Summer(), tmp_path, 2, platforms=["x86_64-linux", "aarch64-linux"])
     assert list(tmp_path.iterdir()) == []
