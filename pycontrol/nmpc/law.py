@@ -19,9 +19,11 @@ from plantloop.control.nmpc.problem import Plan, Problem, Solver
 from plantloop.control.nmpc.symbols import Packing, each_column, finite, scalar
 from plantloop.control.nmpc.targets import Targets
 from plantloop.control.parts import saturate
+from plantloop.fmu.errors import listing
 from plantloop.signals import Signal
 
 _SEARCHES = [16 * 2**k for k in range(12)]  # after so many suspect plans in a row
+_TINY = 1e-3  # of a nominal value
 _FAILURES, SECONDS = "solver.failures", "solver.seconds"
 _DIAGNOSTICS = {
     "solver.iterations": "Iterations of this solve",
@@ -59,6 +61,8 @@ class Law:
         counts, samples = memory["counts"].elements(), float(memory["samples"])
         told = zip(counts, (failed, *self.problem.model.predictor.doubts.values()), strict=True)
         notes = [f"In {n:.0f} of {samples:.0f} samples, {words}." for n, words in told if n]
+        if counts[0] and (tiny := self._far_below_nominal()):
+            notes[0] += f" In the model, give {listing(tiny)} a `nominal` value of its own size."
         estimated = bool(self.estimator and self.estimator.measured)
         notes += overrun_notes(self.problem, memory["overruns"], samples, estimated)
         if self.targets:
@@ -101,6 +105,17 @@ class Law:
         figures = [casadi.if_else(finite(each), each, -1) for each in outcome[2:]]
         shown = [*figures, 0] if self.diagnostics else []
         return casadi.vertcat(applied, memory["counts"], *shown), self._memory.pack(memory)
+
+    def _far_below_nominal(self) -> list[str]:
+        """Return the variables whose set points and bounds show that their scale is wrong."""
+        objective, sizes = self.problem.model.objective, dict[str, float]()
+        for name, given in (
+            *objective.constant_targets.items(),
+            *objective.variable_bounds.items(),
+        ):
+            size = np.abs(np.nan_to_num(given, posinf=0, neginf=0)).max()
+            sizes[name] = max(sizes.get(name, 0), size / objective.plant.nominal(name))
+        return [name for name, size in sizes.items() if 0 < size < _TINY]
 
     @cached_property
     def _first(self) -> dict[str, Any]:

@@ -102,6 +102,11 @@ def test_a_note_tells_of_a_soft_bound_that_was_passed_and_not_of_one_that_was_ke
     assert "soft bound" not in notes(linear, 0.1, 1, bounds={"x[2]": [-0.6, np.inf]})[1]
 
 
+def test_failed_solves_at_a_tiny_set_point_ask_for_a_nominal_value(linear):
+    said = notes(linear, 0.1, 0.1, track={"position": 1e-6}, iterations=1)[1]
+    assert "give position a `nominal` value" in said
+
+
 def test_a_note_tells_of_set_points_that_no_steady_state_has(linear):
     cart = {"model": linear, "parameters": {"A": [[0, 1], [0, 0]]}}
     said = notes(cart, 0.1, 0.3, track={"x[2]": 0.5})[1]
