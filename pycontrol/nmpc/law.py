@@ -113,7 +113,7 @@ class Law:
             *objective.constant_targets.items(),
             *objective.variable_bounds.items(),
         ):
-            size = np.abs(np.nan_to_num(given, posinf=0, neginf=0)).max()
+            size = np.nan_to_num(np.abs(np.array(given)), posinf=0).max()
             sizes[name] = max(sizes.get(name, 0), size / objective.plant.nominal(name))
         return [name for name, size in sizes.items() if 0 < size < _TINY]
 
