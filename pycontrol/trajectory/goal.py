@@ -114,8 +114,10 @@ def task_for(goal: Goal, plant: Dynamics, free: Sequence[str], start: float = 0.
         raise InputError(f"The states of {plant.name} cannot be reached: {plant.limit}.")
     with blaming("'actuate'"):
         actuated = distinct(plant.inputs.expand(goal.actuate or free))
-    if not (actuated and plant.states.elements):
-        raise InputError(f"{plant.name} needs a continuous state, and a real input that is free.")
+    if not (plant.inputs.elements and plant.states.elements):
+        raise InputError(f"{plant.name} needs a continuous state and a real input.")
+    if not actuated:
+        raise InputError(f"All inputs of {plant.name} are wired. Name those to plan in 'actuate'.")
     shown = tuple(dict.fromkeys(plant.states.elements + plant.outputs.elements))
     names = Names([*shown, *actuated], f"a state, an output or an actuated input of {plant.name}")
     own = {name: plant.bounds(name) for name in (*plant.states.elements, *actuated)}

@@ -59,26 +59,30 @@ class Trajectory(Recipe, Goal):
         parts.add("x", ports[: len(states)], [f"{self.design_on}.{name}" for name in states])
         parts.weights["plan"] = z
 
-        def law(t: Symbol, values: Weights, strayed: Symbol) -> tuple[Symbol, Symbol]:
+        def law(t: Symbol, values: Weights, state: Symbol) -> tuple[Symbol, Symbol]:
             k = casadi.floor((t - task.start) / context.period + 0.5)
             first = casadi.fmin(casadi.fmax(k, 0), len(z) - 1) * z.shape[1]
             row = casadi.vec(values["plan"].T)[first + casadi.DM(range(z.shape[1]))]
             gaps = (k < len(z)) * casadi.fabs(values["x"] - row[: len(states)])
-            return casadi.vertcat(row[-m:], row[:-m]), casadi.fmax(strayed, gaps)
+            return casadi.vertcat(row[-m:], row[:-m]), casadi.vertcat(
+                casadi.fmax(state[:-1], gaps), k >= len(z)
+            )
 
         facts = {"duration": f"{solution.motion.duration:.6g} s", "cost": f"{solution.cost:.6g}"}
 
-        def remarks(strayed: Sequence[float]) -> list[str]:
+        def remarks(state: Sequence[float]) -> list[str]:
+            *strayed, outlasted = state
             at = int(np.argmax(strayed / task.scales[: len(states)]))
             gap = f"{strayed[at]:.2g} {unit.name if (unit := ports[at].unit) else ''}".strip()
             plan = f"The plan takes {facts['duration']} and costs {facts['cost']}."
-            return [f"{plan} {states[at]} strayed furthest from it, by {gap}."]
+            after = " The run went on past its end, where its last inputs hold." * bool(outlasted)
+            return [f"{plan} {states[at]} strayed furthest from it, by {gap}.{after}"]
 
         planned = [replace(port, name=f"planned.{port.name}") for port in ports[:-m]]
         return parts.design(
             law,
             [*ports[-m:], *planned],
-            state=np.zeros(len(states)),
+            state=np.zeros(len(states) + 1),
             drives=[f"{self.design_on}.{name}" for name in task.actuated],
             facts=facts,
             remarks=remarks,

@@ -70,6 +70,17 @@ def test_in_a_scenario_it_tells_how_far_a_changed_plant_strays(mass):
     assert plantloop.run(scenario)["plant.position"].iloc[-1] == pytest.approx(1, abs=1e-5)
     heavier = plantloop.run(scenario.override({"plant.b": [0, 0.5]}, freeze=["plan"]))
     assert "strayed furthest from it, by 0.5" in " ".join(heavier.info.notes)
+    assert "past its end" not in " ".join(heavier.info.notes)
+    longer = plantloop.Scenario(step=0.1, stop=3, components=components)
+    assert "past its end" in " ".join(plantloop.run(longer).info.notes)
+
+
+def test_wired_inputs_must_be_named(mass):
+    table = {"table": {"time": [0, 1], "force": [0, 0], "load": [0, 0]}}
+    components = {"plant": mass, "table": table, "plan": Trajectory(design_on="plant", duration=1)}
+    connect = {"plant.force": "table.force", "plant.load": "table.load"}
+    with pytest.raises(InputError, match="Name those to plan in 'actuate'"):
+        plantloop.run(plantloop.Scenario(step=0.1, stop=1, components=components, connect=connect))
 
 
 def test_an_end_out_of_reach_is_refused(mass):
