@@ -21,6 +21,7 @@ _INHERITED = {"scale", "time_scale", "interpolate", "record"}
 # Each surrogate's strength, and the factor on its frequencies.
 _VARIATIONS = [(strength, pitch) for strength in (0.1, 0.5, 1, 3) for pitch in (0.5, 1, 2, 4)]
 _SMOOTHING = 0.25  # the spectrum is averaged over this share of each frequency, to either side
+_QUIET = 0.25  # of a record's peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +132,15 @@ def _is_source(scenario: Scenario, signal: str) -> bool:
         split_owner(signal, scenario.components)[0] or ""
     )
     return isinstance(given, TableComponent | RandomSteps | Sine | Step)
+
+
+def onset(record: Array, window: int) -> int:
+    """Return the row at which a window begins: 0, unless it would hold only the quiet lead-in."""
+    if len(record) <= window:
+        return 0
+    sizes = np.abs(record)
+    first = int((sizes > _QUIET * sizes.max(axis=0)).any(axis=1).argmax())
+    return 0 if first < window else min(first - window // 4, len(record) - window)
 
 
 def surrogates(records: Sequence[Array], rng: np.random.Generator) -> list[Array]:

@@ -23,6 +23,7 @@ _STILL = 1e-9  # of the largest peak among its kind
 _USUAL_GAIN = 3.0  # from e to o, of the law that minimises J[k]
 _USUAL_PACE = 0.004  # the one-step rate, times the curvature of J[k] in o
 _WHOLE_RUN_R, _WHOLE_RUN_RATE = 0.1, 0.03
+_LONGEST_STEP_RESPONSE = 20_000  # periods
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,35 @@ class Problem:
         self.biases = not centred if keys.biases is None else keys.biases
         self.aims = self._aims()
         self.caution = 1  # a factor on the usual R
+        self.strength = 1.0  # the factor that the training records have been given
+        self.onset = 0.0  # s, where the window begins in the scenario's record
+
+    def amplified(self, strength: float) -> Problem:
+        """Return the problem with stronger training records. The true ones join the validation."""
+        training = [record.excitation for record in self.training]
+        factor = 1.0 if self.keys.validate_on else strength
+        validation = [factor * record.excitation for record in self.validation] + training
+        stronger = [strength * record for record in training]
+        problem = Problem(self.keys, self.objective, self.emulator, stronger, validation)
+        problem.strength, problem.onset = strength, self.onset
+        return problem
+
+    @property
+    def authority(self) -> float:
+        """How far a step of all inputs to their bounds moves e, over how far the records do."""
+        linear, cost = self.emulator.linear, self.cost
+        rows = linear.select(outputs=cost.names).C if cost.rows is None else cost.rows
+        shaken = np.vstack([record.states for record in self.training])
+        push = linear.B[:, : self.emulator.actuated] * self.reach
+        steps = [push]
+        for _ in range(min(len(self.training[0].states), _LONGEST_STEP_RESPONSE)):
+            steps.append(linear.A @ steps[-1] + push)
+
+        def size(states: Array) -> float:
+            e = states @ rows.T
+            return float(np.sqrt(((e @ cost.matrix) * e).sum(axis=1).max()))
+
+        return sum(map(size, np.transpose(steps, (2, 0, 1)))) / (size(shaken) or np.inf)
 
     def _responding(self, excitation: Array) -> Record:
         excitation = np.ascontiguousarray(excitation)

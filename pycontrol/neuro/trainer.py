@@ -1,6 +1,6 @@
 """A whole training: every start of every sensor set, and what is stored and shown of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from plantloop.control.neuro import learning
 from plantloop.control.neuro.emulator import Emulator
-from plantloop.control.neuro.excitation import MOST_SAMPLES, Excitation, surrogates
+from plantloop.control.neuro.excitation import MOST_SAMPLES, Excitation, onset, surrogates
 from plantloop.control.neuro.judging import Verdict, judge
 from plantloop.control.neuro.loop import Loop
 from plantloop.control.neuro.problem import Problem
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _METHODS = {"one-step": learning.one_step, "whole-run": learning.whole_run}
 _CAUTIONS = (1, 2, 4)  # factors on the usual R, tried in turn until a start succeeds
+_AUTHORITIES = (1.0, 0.5, 0.25)  # likewise, those to which weak records are amplified
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,14 @@ def pose(keys: Neuro, excitation: Excitation, rng: np.random.Generator) -> Probl
     """Read the records, and find how the plant answers them without control."""
     period = excitation.context.period
     emulator = Emulator(excitation.objective, excitation.inputs, period)
+    onsets = []
 
     def read(other: Mapping[str, Any] | None, seed: int, seconds: float | None) -> Array:
         record = excitation.record(other, seed)[:-1] - emulator.d0
-        record = record[: max(round(seconds / period), 1)] if seconds else record
+        if seconds:
+            window = max(round(seconds / period), 1)
+            onsets.append(onset(record, window))
+            record = record[onsets[-1] :][:window]
         if not 1 < len(record) <= MOST_SAMPLES:
             raise InputError(
                 f"A record has {len(record):,} periods, and training takes 2 to {MOST_SAMPLES:,}. "
@@ -67,24 +72,27 @@ def pose(keys: Neuro, excitation: Excitation, rng: np.random.Generator) -> Probl
     with blaming("'validate_on'"):
         validation = [read(other, 2 * at + 2, None) for at, other in enumerate(keys.validate_on)]
     validation = validation or surrogates(training, rng)
-    return Problem(keys, excitation.objective, emulator, training, validation)
+    problem = Problem(keys, excitation.objective, emulator, training, validation)
+    problem.onset = onsets[0] * period if onsets else 0.0
+    return problem
 
 
 def train(
     keys: Neuro, excitation: Excitation, sets: Sequence[Sequence[str]], session: Session
 ) -> Learned:
     rng = excitation.context.rng()
-    seed, problem = int(rng.integers(2**62)), pose(keys, excitation, rng)
-    for problem.caution in (1,) if "R" in keys.model_fields_set else _CAUTIONS:
+    seed, cause = int(rng.integers(2**62)), ""
+    for problem in _attempts(pose(keys, excitation, rng)):
         trials = _try_all(problem, sets, seed, session)
         best = min(trials, key=lambda trial: trial.rank)
         if best.verdict.succeeded.any():
             break
+        if problem.strength == 1:
+            cause = best.verdict.why_none(list(problem.judged))
     else:
         among = f" with any of the {len(sets)} sensor sets" * bool(keys.search)
         raise InputError(
-            f"None of the {keys.starts} starts succeeded{among}: "
-            f"{best.verdict.why_none(list(problem.judged))}. No weights were written."
+            f"None of the {keys.starts} starts succeeded{among}: {cause}. No weights were written."
         )
     arrays = {
         f"{number}.{name}": values
@@ -96,6 +104,20 @@ def train(
     return Learned(arrays, details, _figures(best, trials), _notes(best), _charts(best))
 
 
+def _attempts(problem: Problem) -> Iterator[Problem]:
+    """The problem as it is posed, and then forms of it that lead to a lower gain."""
+    for caution in (1,) if "R" in problem.keys.model_fields_set else _CAUTIONS:
+        problem.caution = caution
+        yield problem
+    # The network's inputs are scaled by the records and its output by the bounds, so a weak record
+    # makes the gain too high. Only a linear plant answers a stronger one in the same way.
+    if not problem.emulator.nonlinear:
+        authority = problem.authority
+        for wanted in _AUTHORITIES:
+            if authority > 1.2 * wanted:  # any less has just been tried
+                yield problem.amplified(authority / wanted)
+
+
 def _try_all(
     problem: Problem, sets: Sequence[Sequence[str]], seed: int, session: Session
 ) -> list[Trial]:
@@ -104,6 +126,7 @@ def _try_all(
     for number, loop in enumerate(loops, 1):
         doing = f"sensor set {number} of {len(sets)}" if keys.search else f"{keys.starts} starts"
         doing += f", with {problem.caution} times the usual R" * (problem.caution > 1)
+        doing += f", on records {problem.strength:.3g} times as strong" * (problem.strength > 1)
         starts = loop.first_weights(keys.starts, seed)
         costs = _METHODS[keys.method](loop, starts, session, doing)
         trials.append(Trial(loop, starts, costs, judge(loop, starts)))
@@ -148,12 +171,27 @@ def _figures(best: Trial, trials: Sequence[Trial]) -> dict[str, float | str]:
 
 
 def _notes(best: Trial) -> tuple[str, ...]:
-    verdict = best.verdict
+    verdict, problem, notes = best.verdict, best.loop.problem, []
+    if problem.onset:
+        notes.append(
+            f"The excitation is quiet at first, so 'window' begins at {problem.onset:g} s."
+        )
+    if problem.strength > 1:
+        notes.append(
+            "The excitation is weak for these bounds, and no start succeeded on it. "
+            f"The network was trained on {problem.strength:.3g} times as much."
+        )
+    if not verdict.meeting.any():
+        reached = verdict.training[..., verdict.kept].max(axis=0)
+        wishes = zip([*problem.judged, "effort"], reached, verdict.aims, strict=True)
+        missed = [f"{name} at {got:.3g}, not {aim:g}" for name, got, aim in wishes if got > aim]
+        notes.append(
+            f"No start meets all the aims on this excitation. The kept one has {'; '.join(missed)}."
+        )
     worst = verdict.validation[:, :-1, verdict.kept].max(axis=0)
-    missed = () if verdict.meeting.any() else ("No start meets the aims; the best is kept.",)
-    return missed + tuple(
+    return tuple(notes) + tuple(
         f"On one validation record, the peak of {name} is {ratio:.3g} times that without control."
-        for name, ratio in zip(best.loop.problem.judged, worst, strict=True)
+        for name, ratio in zip(problem.judged, worst, strict=True)
         if ratio >= 1
     )
 

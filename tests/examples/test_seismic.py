@@ -34,6 +34,21 @@ def test_the_modal_network_learns_on_one_file_and_calms_another(folder):
     assert 0 < criteria["J4"] < 23.8 / 1336
 
 
+def test_the_example_meets_its_aims_as_it_comes(folder):
+    assert not train(plantloop.load(folder / "modal.toml"))["control"].learned.notes
+
+
+def test_a_weak_record_with_a_quiet_lead_in_still_trains(folder):
+    motion = Motion(duration=12, frequency=1.5).columns([0])["acceleration [g]"]
+    np.savetxt(folder / "late.txt", np.append(1e-4 * motion, 0.05 * motion))
+    keys = {"quake.table": "late.txt", "quake.unit": "g", "quake.dt": 0.005}
+    loop = plantloop.load(folder / "modal.toml").override({**keys, "control.starts": 16})
+    notes = " ".join(train(loop)["control"].learned.notes)
+    assert "'window' begins at 10." in notes and "times as much" in notes
+    criteria = plantloop.run(loop).metrics
+    assert max(criteria["J1"], criteria["J2"], criteria["J3"]) < 0.8
+
+
 def test_both_clipped_controllers_calm_the_frame_and_the_network_more_gently(folder):
     study = runpy.run_path(folder / "study.py")
     soft = study["SYNTHETIC"]["soft soil"]
