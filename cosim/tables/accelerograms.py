@@ -1,5 +1,6 @@
 """The file formats of strong-motion networks: PEER, K-NET, USGS SMC, GeoNet V2A and JMA CSV."""
 
+import codecs
 import io
 import math
 import re
@@ -21,7 +22,7 @@ _PEER_SIZES = (
     rf"^\W*(\d+)[\s,]+({_NUMBER})\W+NPTS\W+DT",
 )
 _PEER_VALUE = re.compile(r"-?[^\s,-]+(?:(?<=[eE])-[^\s,-]+)?|-")  # a minus may touch its neighbour
-_SMC_HEADER, _V2A_HEADER, _JMA_HEADER = 27, 26, 7  # lines
+_SMC_HEADER, _V2A_HEADER, _JMA_HEADER = 27, 26, 20  # lines; the last at most
 _SMC_UNSET = 1.7e38
 
 
@@ -37,15 +38,19 @@ class Accelerogram:
 def read_accelerogram(path: Path) -> Accelerogram | None:
     """Read a file of one of the formats, told by its header or its suffix; None for any other."""
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).decode("latin-1")
-    for suffix, signature, read in _FORMATS:
+        head = "\n".join(_lines(file.read(_HEAD_BYTES)))
+    for suffix, signature, read in _FORMATS if head else ():
         if path.suffix.lower() == suffix or re.search(signature, head):
-            # Only the ASCII of a header matters; place names come in any encoding.
-            found = read(_File(path, path.read_text("latin-1").split("\n")))
+            found = read(_File(path, _lines(path.read_bytes())))
             if not 0 < found.dt < math.inf:
                 raise InputError(f"{path}: the header gives no valid step. Correct it.")
             return found
     return None
+
+
+def _lines(content: bytes) -> list[str]:
+    # Only the ASCII of a header matters; place names come in any encoding.
+    return [line.decode("latin-1") for line in content.removeprefix(codecs.BOM_UTF8).splitlines()]
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,7 @@ def _knet(file: _File) -> Accelerogram:
     from obspy.io.nied.knet import KNETException
 
     try:  # given a path, ObsPy would take it for a pattern or an address
-        (trace,) = obspy.read(io.BytesIO(file.path.read_bytes()), format="KNET")
+        (trace,) = obspy.read(io.BytesIO("\n".join(file.lines).encode("latin-1")), format="KNET")
         stated = round(trace.stats.knet.duration * trace.stats.sampling_rate)
     except (KNETException, AttributeError, IndexError, ValueError, ZeroDivisionError) as error:
         raise InputError(f"{file.path} is not a K-NET record that can be read: {error}") from error
@@ -156,12 +161,14 @@ def _v2a(file: _File) -> Accelerogram:
 def _jma(file: _File) -> Accelerogram:
     header = range(_JMA_HEADER)
     rate = float(file.find([rf"SAMPLING RATE\s*=\s*({_NUMBER})"], header, "the rate")[1][1])
-    unit = file.find([r"^\s*UNIT\s*=\s*([^\s(,]+)"], header, "the unit")[1][1]
-    row, names = file.find([r"^\s*(NS)\W+(EW)\W+(UD)"], header, "the columns NS, EW and UD")
+    unit = file.find([r"^\W*UNIT\s*=\s*([\w/^]+)"], header, "the unit")[1][1]
+    row, names = file.find([r"^\W*(NS)\W+(EW)\W+(UD)"], header, "the columns NS, EW and UD")
 
     def triple(line: str) -> list[str]:
-        cells = line.rstrip(",").split(",")
-        return cells if len(cells) == 3 else [line] * bool(line.strip(","))
+        # A spreadsheet may have saved it again, with its own separator, quotes and padding.
+        plain = line.replace('"', "").rstrip(",;\t ")
+        cells = re.split("[;\t]" if re.search("[;\t]", plain) else ",", plain)
+        return cells if len(cells) == 3 else [line] * bool(plain)
 
     columns = file.numbers(row + 1, None, triple)
     if len(columns) % 3:

@@ -20,6 +20,7 @@ GRAVITY = 9.80665  # m/s²
 # Elsewhere, g is a gram and gal a gallon.
 _SEISMIC_UNITS = {"g": GRAVITY, "mg": GRAVITY / 1000, "%g": GRAVITY / 100, "gal": 0.01}
 _STEP_SLACK = 1e-3  # relative; files round their times
+_LONGEST_PROFILE = 100  # rows; more are a recording, which is sampled many times a second
 
 
 def in_metres(unit: str) -> float | None:
@@ -44,7 +45,13 @@ def record_times(
     if clock and not _counts_rows(clock[0]):
         times = seconds(grid, clock)
         times = np.round(times - times[0], 12)
-        _check_step(grid, dt, times[-1] / (rows - 1))
+        step = times[-1] / (rows - 1)
+        if rows > _LONGEST_PROFILE and step >= 1 and clock[0].kind == "real" and not clock[0].unit:
+            raise InputError(
+                f"{grid.label}: the times are {step:.6g} apart, which in seconds is too slow for a "
+                f'record. Give their unit, as in units = {{ "{clock[0].name}" = "ms" }}.'
+            )
+        _check_step(grid, dt, step)
         return grid, clock, times
     if grid.dt:
         _check_step(grid, dt, grid.dt)
@@ -59,9 +66,14 @@ def record_times(
 def accelerations(grid: Grid, channels: list[Column], unit: str | None, one: bool) -> list[Column]:
     """Convert channels to m/s². A single one is renamed; with `one`, there must be no more."""
     if one and len(channels) > 1:
+        channels = _motions(channels)
+    if one and len(channels) > 1:
+        bare = channels[0] is grid.columns[0] and channels[0].name == "column1"
         raise InputError(
             f"{grid.label} has several channels: {listing(c.name for c in channels)}. "
             f'Choose one, as in column = "{channels[0].name}".'
+            + " If they are one record that runs along the rows, put one value on each line."
+            * bare
         )
     converted = []
     for channel in channels:
@@ -72,6 +84,14 @@ def accelerations(grid: Grid, channels: list[Column], unit: str | None, one: boo
         name = OUTPUT if len(channels) == 1 else channel.name
         converted.append(replace(channel, name=name, values=values, unit="m/s2"))
     return converted
+
+
+def _motions(columns: list[Column]) -> list[Column]:
+    """Leave out remarks, row numbers, and a velocity or displacement beside an acceleration."""
+    kept = [c for c in columns if c.fault or (c.kind == "real" and not _counts_rows(c))]
+    if any(c.unit and in_metres(c.unit) for c in kept):
+        kept = [c for c in kept if not c.unit or in_metres(c.unit)]
+    return kept or columns
 
 
 def _factor(grid: Grid, stated: str | None, given: str | None) -> float:
@@ -125,13 +145,18 @@ def _check_step(grid: Grid, given: float | None, stated: float) -> None:
 
 def _without_size_line(grid: Grid) -> Grid:
     """Take off a first line that holds the number of samples and the step, and looks like data."""
-    if len(grid.columns) != 2 or any(c.kind != "real" or len(c.values) < 3 for c in grid.columns):
+    if len(grid.columns) > 2 or any(c.kind != "real" or len(c.values) < 3 for c in grid.columns):
+        return grid
+    if len(grid.columns) == 1:
+        _refuse_count(grid)
         return grid
     first, second = grid.columns
     length, step = first.values[0], second.values[0]
+    alone = bool(second.missing[1:].all())  # the values stand in the first column, without times
+    if alone and length < 1:
+        length, step = step, length
     if not (length >= 2 and length.is_integer() and step > 0):
         return grid
-    alone = bool(second.missing[1:].all())  # the values stand in the first column, without times
     spacing = first.values[2] - first.values[1]
     timed = length > first.values[1] and math.isclose(spacing, step, rel_tol=_STEP_SLACK)
     if not (alone or timed):
@@ -143,3 +168,16 @@ def _without_size_line(grid: Grid) -> Grid:
     )
     lines = None if grid.lines is None else grid.lines[1:]
     return Grid(grid.label, columns, lines, float(step) if alone else None)
+
+
+def _refuse_count(grid: Grid) -> None:
+    """Above a lone column, the number of samples would pass for a violent jolt."""
+    (column,) = grid.columns
+    values = column.values
+    if len(values) <= _LONGEST_PROFILE:
+        return
+    for row, value in enumerate(values[:2]):
+        # A record starts gently, so this also finds the count of one that is cut short.
+        if value >= max(len(values) - 2, 10 * np.abs(values[2:5]).max()) and value.is_integer():
+            cause = "looks like the number of samples. Start each line of a header with #."
+            raise grid.error(column, row, f"{value:.0f} {cause}")

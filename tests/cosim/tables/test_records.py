@@ -86,7 +86,12 @@ def read(tmp_path):
         ("a.smc", smc(), {}, 0.01),
         ("a.V2A", v2a("E", 0 * VALUES) + v2a("N", VALUES), {"column": "N"}, 0.001),
         ("a.csv", JMA, {"column": "EW"}, 0.01),
+        ("a.csv", JMA.replace(",", ";").replace("\nINIT", "\n;;\nINIT"), {"column": "EW"}, 0.01),
+        ("a.csv", '"' + JMA.replace(",", '","').replace("\n", '"\n"') + '"', {"column": 2}, 0.01),
         ("a.dat", PAIRS, {"unit": "gal"}, 0.01),
+        ("a.txt", "0.02 8\n" + SINGLE, {"unit": "g"}, G),
+        ("a.txt", "t n a[g] v[cm/s]\n" + columns(range(8), VALUES, VALUES), {}, G),
+        ("a.txt", "t a[g] remark\n" + PAIRS.replace("\n", " ok\n"), {}, G),
         ("a.dat", columns(VALUES, first=0.02), {"unit": "m/s2"}, 1),
         ("a.txt", "8 0.02\n" + PAIRS, {"unit": "g"}, G),
         ("a.txt", SINGLE, {"unit": "cm/s^2", "dt": 0.02}, 0.01),
@@ -103,7 +108,7 @@ def test_each_format_gives_acceleration_in_si_from_time_zero(read, name, text, k
 
 def test_knet_counts_are_scaled_and_lose_their_offset(read):
     pytest.importorskip("obspy")
-    table = read("AAA001.NS", knet(), time_scale=0.2)
+    table = read("AAA001.NS", knet().replace("\n", "\r"), time_scale=0.2)
     assert table.time == pytest.approx(0.2 * np.arange(8) / 8)
     assert table.values[:, 0] == pytest.approx(0.01 * VALUES)
     with pytest.raises(InputError, match="8 samples, but its header says 16"):
@@ -122,6 +127,10 @@ def test_knet_names_its_extra(read, monkeypatch):
         ("a.at2", peer("NPTS= 9, DT= .02 SEC"), {}, "8 samples, but its header says 9"),
         ("a.at2", peer("7 0.02 NPTS, DT"), {}, "8 samples, but its header says 7"),
         ("a.at2", peer("NPTS= 8, DT= 0 SEC"), {}, "no valid step"),
+        ("a.at2", "", {}, "is empty"),
+        ("a.txt", "160\n" + 20 * SINGLE, {"unit": "g", "dt": 0.02}, "line 1.*number of samples"),
+        ("a.txt", "".join(f"{20 * n} 0.5\n" for n in range(200)), {"unit": "g"}, '= "ms"'),
+        ("a.txt", rows(np.tile(VALUES, 3), "8.3f", 4), {"unit": "g", "dt": 1}, "along the rows"),
         ("a.at2", peer(""), {}, "do not give NPTS and DT"),
         ("a.at2", NEW.replace("2.0000000E+00", "nan"), {}, "line 5: 'nan' is not a number"),
         ("a.vt2", peer("NPTS= 8, DT= .02", unit="CM/S"), {}, "no unit of acceleration"),
