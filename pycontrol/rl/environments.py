@@ -1,6 +1,7 @@
 """Gymnasium's interfaces to a scenario."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from plantloop.control.rl.episodes import SEEDS, Episodes
 from plantloop.control.rl.task import Task
 from plantloop.faults import blaming
-from plantloop.fmu.errors import InputError, listing
+from plantloop.fmu.errors import InputError, listing, suggestion
 from plantloop.kernel.layout import FAILED, LARGEST_OBSERVATION, RUNNING, TRUNCATED
 from plantloop.scenario import Scenario
 from plantloop.scenario_file import load
@@ -37,6 +38,8 @@ class _Copies:
         with blaming(f"{self.scenario.title}: Component {name!r}"):
             if name in tasks:
                 task = tasks[name].task().replace(**keys)
+            elif tasks and not keys:
+                raise InputError(f"There is no such learner. {suggestion(name, tasks)}")
             else:
                 replaced = self.scenario.components.get(name)
                 task = Task(**{"period": replaced and replaced.period, **keys})
@@ -55,6 +58,11 @@ class _Copies:
         return self._episodes.failures
 
     def _start(self, at: int, seed: int, options: Mapping[str, Any] | None) -> Info:
+        if options and (unknown := options.keys() - {"values", "reset_mask"}):
+            raise InputError(
+                f"Unknown option {min(unknown)!r}. Give parameters and start values as in "
+                'options={"values": {"plant.m": 2}}.'
+            )
         return {
             "seed": seed,
             "values": self._episodes.reset(at, seed, options and options.get("values")),
@@ -115,6 +123,11 @@ class Env(_Copies, gymnasium.Env[Array, ArrayLike]):
             kwargs={"scenario": self.scenario, "component": component, **keys},
             vector_entry_point=f"{__name__}:VectorEnv",
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, is a new environment that awaits its `reset`."""
+        assert self.spec is not None
+        return partial(type(self), **self.spec.kwargs), ()
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         """Start an episode; `options={"values": {…}}` sets parameters and start values for it.

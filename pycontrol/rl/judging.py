@@ -69,10 +69,14 @@ class Signals:
 
     def cost(self, function: Callable[[Any], float]) -> float:
         try:
-            cost = float(function(self))
+            answer = function(self)
         except Exception:
             with blaming("'cost'"), running_user_code(f"At t = {self['time']:.12g} it"):
                 raise
+        try:
+            cost = float(answer)
+        except TypeError, ValueError:
+            raise InputError(f"'cost' must return one number, not {answer!r:.60}.") from None
         if not math.isfinite(cost):
             read = {name: self[name] for name in self._readers if name != "time"}
             raise not_finite("cost", cost, self["time"], read)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from plantloop.components import ModelComponent, dotted
 from plantloop.control.keys import Bounds, NameList, expecting
@@ -77,6 +77,13 @@ class Task(Recipe):
     fail: str | None = None
     failure_cost: Number | None = None
     vary: Annotated[dict[str, _Draw], _Dotted] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        for name, how in self.vary.items():
+            if not callable(how) and how[0] > how[1]:
+                raise InputError(f"'vary': {name} needs [low, high], and {how[0]:g} > {how[1]:g}.")
+        return self
 
     def task(self) -> Task:
         """Return these keys alone, without those of a learner."""

@@ -3,6 +3,7 @@
 import gc
 import math
 import os
+import pickle
 import warnings
 from pathlib import Path
 
@@ -115,6 +116,16 @@ def test_a_failure_may_be_a_condition_with_a_price():
     assert terminated and rewards[-1] == -7 and "plant.y > 0.2" in info["failure"]
 
 
+def test_a_pickled_environment_gives_the_same_episodes():
+    with Env(lag(), **TASK, vary=VARY) as env, pickle.loads(pickle.dumps(env)) as copy:
+        assert np.array_equal(episode(env, seed=3)[0], episode(copy, seed=3)[0])
+
+
+def test_a_value_outside_of_values_is_not_passed_over():
+    with Env(lag(), **TASK) as env, pytest.raises(plantloop.InputError, match=r"'plant\.a'"):
+        env.reset(options={"plant.a": 2})
+
+
 def test_gymnasiums_checker_passes():
     keys = {**TASK, "observe": ["y", "load.output"], "bounds": {"u": [-1, 1]}}
     with Env(loaded(), **keys, vary=VARY) as env, warnings.catch_warnings():
@@ -188,6 +199,7 @@ def test_neither_resets_nor_dropped_environments_leak():
         ({"actuate": "plant.y", "bounds": {"y": [0, 1]}}, "plant.y.*input"),
         ({"cost": "plant.z"}, "cost.*z"),
         ({"cost": "missing.py:cost"}, "no file"),
+        ({"vary": {"plant.a": [2, 1]}}, r"plant.a needs \[low, high\]"),
         ({"vary": {"plant.q": [0, 1]}}, "'vary'.*q"),
         ({"vary": {"plant.a": [0, math.inf]}}, "finite"),
     ],
@@ -202,6 +214,7 @@ def test_bad_keys_are_refused_with_the_cause(keys, message):
     [
         ("log(0.2 - plant.y)", r"'cost' is NaN at t = 0.6, where plant.y = 0.22"),
         (lambda s: s["plant.y"] * math.inf, "'cost' is infinite at t = 0.1, where plant.y"),
+        (lambda s: None, "must return one number, not None"),
         (lambda s: 1 / 0, "ZeroDivisionError"),
         (lambda s: s["plant.z"], "z"),
     ],
