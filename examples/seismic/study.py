@@ -35,6 +35,16 @@ PEAKS = {
     for signal in ("x", "drift", "a")
     for floor in (1, 2, 3)
 } | {"force": "max(abs(plant.u))"}
+CAPTIONS = {
+    "J1": "J1, displacement",
+    "J2": "J2, drift",
+    "J3": "J3, acceleration",
+    "J4": "J4, force",
+    "x3": "roof, cm",
+    "drift3": "top drift, cm",
+    "a1": "first floor, cm/s²",
+    "force": "force, N",
+}
 
 
 def records_in(folder: Path, listing: Path) -> dict[str, Keys]:
@@ -160,7 +170,7 @@ def plot(criteria: pandas.DataFrame, pairs: pandas.DataFrame, peaks: pandas.Data
     """One page with the criteria, the map of floor pairs, and the peaks over strength."""
 
     def long(frame: pandas.DataFrame) -> pandas.DataFrame:
-        rows = frame.melt(ignore_index=False).reset_index()
+        rows = frame.rename(columns=CAPTIONS).melt(ignore_index=False).reset_index()
         return rows.assign(record=rows["record"].map(html.escape))
 
     bars = px.bar(
@@ -168,14 +178,15 @@ def plot(criteria: pandas.DataFrame, pairs: pandas.DataFrame, peaks: pandas.Data
         *("record", "value", "controller"),
         facet_row="variable",
         barmode="group",
-        height=800,
-        title="Six storeys: displacement, drift and acceleration over uncontrolled, and force",
+        height=900,
+        title="Six storeys: peaks over those without control, and force over the building's weight",
     )
     grid = px.imshow(
         pairs["J1"].unstack(),
         text_auto=".3f",
         labels={"color": "J1"},
-        range_color=(0, 1),
+        color_continuous_scale="Viridis",
+        width=750,
         title="J1 by the floors that are measured; blank where no start succeeds",
     )
     lines = px.line(
@@ -185,14 +196,16 @@ def plot(criteria: pandas.DataFrame, pairs: pandas.DataFrame, peaks: pandas.Data
         color="case",
         facet_row="variable",
         facet_col="record",
+        facet_col_spacing=0.05,
         markers=True,
         height=900,
-        title="Three storeys: peaks in cm, cm/s² and N, over the factor on the record",
+        title="Three storeys: peaks over the factor on the record",
     )
     for figure in (bars, lines):
         figure.update_yaxes(matches=None, showticklabels=True, title=None)
         figure.for_each_annotation(lambda note: note.update(text=note.text.partition("=")[2]))
-    grid.update_xaxes(dtick=1)
+    lines.update_yaxes(rangemode="tozero")
+    grid.update_xaxes(dtick=1, showgrid=False).update_yaxes(dtick=1, showgrid=False)
     parts = [
         figure.update_layout(template="plotly_white").to_html(
             full_html=False, include_plotlyjs=figure is bars

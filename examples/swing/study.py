@@ -80,24 +80,27 @@ def learn(name: str) -> tuple[dict[str, Any], pandas.DataFrame]:
 
 
 def draw(cases: dict[str, tuple[dict[str, Any], pandas.DataFrame]], path: Path) -> None:
-    titles = ("mean |ω| / the LQR's, by episode", "θ [rad] over time [s]", "ω [rad/s]")
+    titles = ("mean |ω| / the LQR's, by episode", "θ [rad] over t [s]", "ω [rad/s] over t [s]")
     page = make_subplots(len(cases), 3, row_titles=list(cases), column_titles=titles)
 
     def line(row: int, column: int, name: str, x: Any, y: Any, **style: Any) -> None:
-        legend = {"name": name, "legendgroup": name, "showlegend": row == 1 and column < 3}
+        new = all(trace.name != name for trace in page.data)
+        legend = {"name": name, "legendgroup": name, "showlegend": new}
         page.add_scatter(x=x, y=y, row=row, col=column, mode="lines", line=style, **legend)
 
     for row, (details, frame) in enumerate(cases.values(), 1):
         episodes, lqr = details["episodes"], details["baseline"]["validation"]
-        for seed, curve in enumerate(details["validation"], 1):
-            line(row, 1, f"seed {seed}", episodes, np.divide(curve, lqr), color="#8a94a3", width=1)
+        for curve in details["validation"]:
+            line(row, 1, "each seed", episodes, np.divide(curve, lqr), color="#8a94a3", width=1)
         line(row, 1, "LQR", [0, episodes[-1]], [1, 1], color="black", dash="dash", width=1)
         for machine, colour in zip(MACHINES, COLOURS, strict=True):
             for column, signal in enumerate(("theta", "omega"), 2):
                 values = frame[f"plant.{signal}[{machine}]"]
                 line(row, column, f"machine {machine}", frame.index, values, color=colour, width=1)
-    page.update_yaxes(type="log", col=1)
-    page.update_layout(height=120 + 220 * len(cases), template="plotly_white").write_html(path)
+    page.update_yaxes(type="log", tickvals=[1, 2, 5, 10, 30, 100, 300], col=1)
+    title = "Learning curves on the validation loads, and a run of the policy that is kept"
+    page.update_layout(title=title, height=160 + 240 * len(cases), template="plotly_white")
+    page.write_html(path)
 
 
 def summary(details: dict[str, Any], frame: pandas.DataFrame) -> dict[str, float]:
