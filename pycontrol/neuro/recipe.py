@@ -80,7 +80,8 @@ class Neuro(Regulator, Trainable):
     hidden, starts, epochs, rate
         The size of the hidden layer, the number of random starts, and their schedule.
     window
-        The seconds of each record to train on, from its start; by default all.
+        The seconds of each record to train on, from its start; by default all. A window that
+        would hold only a quiet lead-in begins shortly before the shaking instead.
     train_on, validate_on
         Further records to train on, and those on which the kept start is chosen: files, or the
         keys of tables. By default, validation makes random records like the training ones.
