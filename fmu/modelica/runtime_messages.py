@@ -28,6 +28,12 @@ static inline bool started(ModelInstance* m, int result) {
         LOG_DISCARD(m, "its start values or dependent parameters have no value: " HINT);
     return result >= 0;
 }
+static inline bool settled(ModelInstance* m, bool ok) {
+    if (!ok && !m->culprit && !m->assertion_failed)
+        LOG_DISCARD(m, "its equations cannot be solved from the start values. If an "
+            "Integer is a subscript, give it a start value within the array, as in k(start=1).");
+    return ok;
+}
 """
 _NAME_AT = """
 static const char* name_at(bool derivative, size_t index) {{
@@ -75,6 +81,9 @@ def explain_failures(header: str, code: str, description: str, fmi: int) -> tupl
         ),
         "m->state != MODEL_INITIALIZATION || rmc_apply_updates(m, true) < 0": (
             "m->state != MODEL_INITIALIZATION || !started(m, rmc_apply_updates(m, true))"
+        ),
+        f"rmc_events_initialize(m) != {ok} || evaluate_derivatives(m) != {ok}": (
+            f"!settled(m, rmc_events_initialize(m) == {ok} && evaluate_derivatives(m) == {ok})"
         ),
     }
     for old, new in changes.items():

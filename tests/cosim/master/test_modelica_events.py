@@ -76,3 +76,13 @@ def test_a_trial_step_outside_the_domain_is_repeated_shorter(tmp_path, interface
     result = run(tmp_path, DRAIN, interface)
     assert result["plant.h"].iloc[-1] == pytest.approx(1e-6, abs=1e-6)
     assert not result.info.notes
+
+
+def test_a_subscript_without_a_start_value_is_explained(tmp_path, interface):
+    (model := tmp_path / "Steps.mo").write_text(
+        "model Steps parameter Real v[2] = {1, 4}; Integer k; Real x(start=1, fixed=true);"
+        "equation k = if x < 50 then 1 else 2; der(x) = -v[k]; end Steps;"
+    )
+    with pytest.raises(plantloop.SimulationError, match=r"k\(start=1\)"):
+        plant = {"model": model, "interface": interface}
+        plantloop.run(plantloop.Scenario(step=0.1, stop=1, components={"plant": plant}))
