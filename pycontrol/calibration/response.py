@@ -71,8 +71,10 @@ def sample_response(
         response = _fitted(fit, moving, degree, cloud, points, signals)
         density = response.density(fit)
         # After a wide miss, a few draws tell whether this polynomial is worth sampling in full.
-        missed = bool(tried) and tried[-1].mismatch > _WIDE_MISS
-        for settings in [*[problem.settings.replace(**_GLANCE)] * missed, problem.settings]:
+        stages = [problem.settings]
+        if tried and tried[-1].mismatch > _WIDE_MISS:
+            stages.insert(0, problem.settings.replace(**_GLANCE))
+        for settings in stages:
             posterior = sample_along_ridges(density, settings)
             found = check(posterior, density.centre, fit, response, runs)
             if found.mismatch > _WIDE_MISS:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from plantloop.cli import options
-from plantloop.cli.terminal import print_table, progress_bar, say
+from plantloop.cli.terminal import print_json, print_table, progress_bar, say
 from plantloop.fmu.errors import InputError
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def _one(
         if path:
             write(path)
     if json:
-        _print_json(found.summary())
+        print_json(found.summary())
     else:
         _summarise(found)
     for note in found.notes:
@@ -186,7 +186,7 @@ def _folder(
     if report:
         write_folder_report(report, folder, results)
     if json:
-        _print_json(
+        print_json(
             {n: {"status": r} if isinstance(r, str) else r.summary() for n, r in results.items()}
         )
     elif "error" in table:
@@ -233,12 +233,6 @@ def _summarise(fit: Fit) -> None:
     print_table(["Model", "Parameter", "Value", "Determined", "Meaning"], rows)
     print(f"\nFor OpenSees, Steel02 fitted alone (error {fit.steel02_alone_error:.4f}):")
     print(f"    {fit.opensees}\n")
-
-
-def _print_json(figures: Any) -> None:
-    import json
-
-    print(json.dumps(figures))
 
 
 def _print_written(paths: Iterable[Path | None]) -> None:

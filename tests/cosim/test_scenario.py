@@ -9,33 +9,11 @@ import plantloop
 from plantloop.fmu.errors import InputError
 from support.fmus import fmu, read_zip, write_zip
 from support.loops import Law, model, scenario, table
+from support.scenarios import TANK_SCENARIO
 
-TANK = """
-step = 0.01
-stop = 20.0
-
-[components.plant]
-model = "Tank"
-parameters = { area = 2.0 }
-
-[components.demand]
-table = "demand.csv"
-
-[components.control]
-use = "lqr"
-design_on = "plant"
-actuate = ["inflow"]
-period = 0.1
-Q = { level = 1.0 }
-R = 0.1
-track = { level = 1.5 }
-
-[connect]
-"plant.outflow" = "demand.flow"
-
-[metrics]
-worst = "max(abs(plant.level))"
-"""
+TANK = TANK_SCENARIO.replace("Tank.mo", "Tank").replace(
+    "R = 0.1\n", "R = 0.1\ntrack = { level = 1.5 }\n"
+)
 
 
 @pytest.fixture
